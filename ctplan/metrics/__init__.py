@@ -1,0 +1,23 @@
+"""Metrics, and the windows and candidates that they are measured on."""
+
+from ctplan.metrics._candidates import paper_candidates, usual_care_candidates
+from ctplan.metrics._factual import factual_windows
+from ctplan.metrics._scores import (
+    forecast_skill,
+    grp_score,
+    rcs_score,
+    target_distance,
+)
+from ctplan.metrics._windows import Windows, draw_windows
+
+__all__ = [
+    "Windows",
+    "draw_windows",
+    "factual_windows",
+    "forecast_skill",
+    "grp_score",
+    "paper_candidates",
+    "rcs_score",
+    "target_distance",
+    "usual_care_candidates",
+]

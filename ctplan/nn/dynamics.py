@@ -1,0 +1,310 @@
+"""The one-step model of measurements that every neural method builds on."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from ctplan.nn.layers import Memory, Perceptron
+from ctplan.nn.layout import ActionEncoder, Batch, Layout
+from ctplan.nn.likelihood import Effects, infer_effects, robust_nll
+from ctplan.nn.readings import N_FEATURES, Readings, sum_between_readings, track
+
+_OUTLIER_CUTOFF = 4.0**2
+# In typical changes. Without a floor, a constant variable would own the loss.
+_MIN_OUTCOME_STD, _MIN_COVARIATE_STD = 0.01, 0.05
+_SHARE_WITH_GAPS = 0.1
+
+
+class Steps(NamedTuple):
+    """A batch as network inputs. Actions at a step lead on to the next."""
+
+    readings: Readings
+    anchors: Tensor
+    features: Tensor
+    actions: Tensor
+
+
+class Change(NamedTuple):
+    """A forecast of each variable's change, in typical changes."""
+
+    mean: Tensor
+    variance: Tensor
+    loadings: Tensor
+
+
+class State(NamedTuple):
+    """A history, encoded. Apart from `memory`, the second axis is for paths."""
+
+    memory: Memory
+    readings: Readings
+    last_action: Tensor
+    static: Tensor
+    level: Tensor
+    """Each variable's present value: measured, or carried on by the model."""
+    variance: Tensor
+    loadings: Tensor
+    """Noise and exposure to the effects, summed since the last real reading."""
+    effects: Effects
+
+
+class Dynamics(nn.Module, ABC):
+    """Forecast the change in every outcome and covariate, step by step.
+
+    A method supplies a backbone, through `summarise` and `step`, and its `loss`.
+    Masks, the output head, encoding and rollouts are shared.
+    """
+
+    change_scales: Tensor
+    intervals: Tensor
+    cutoffs: Tensor
+    min_std: Tensor
+    weights: Tensor
+    noise: Tensor
+    effect_noise: Tensor
+
+    def __init__(
+        self,
+        layout: Layout,
+        summary_size: int,
+        head_size: int,
+        n_effects: int = 0,
+        n_paths: int = 1,
+    ) -> None:
+        super().__init__()
+        self.layout = layout
+        self.n_effects = n_effects
+        self.actions = ActionEncoder(layout)
+        n_outcomes, n_variables = layout.n_outcomes, layout.n_variables
+        n_inputs = summary_size + count_features(layout) + layout.n_actions
+        self.head = Perceptron(n_inputs, head_size, n_variables * (2 + n_effects), 2)
+        # Loadings of exactly zero are a saddle point of the likelihood.
+        nn.init.normal_(self.head.output.weight[2 * n_variables :], std=0.05)
+
+        is_outcome = torch.arange(n_variables) < n_outcomes
+        constants = {
+            "change_scales": torch.tensor(layout.change_scales),
+            "intervals": torch.tensor(layout.intervals),
+            "cutoffs": torch.where(torch.tensor(layout.jumpy), 1e4, _OUTLIER_CUTOFF),
+            "min_std": torch.where(is_outcome, _MIN_OUTCOME_STD, _MIN_COVARIATE_STD),
+            # However many covariates there are, together they weigh as one outcome.
+            "weights": torch.where(is_outcome, 1, 1 / max(n_variables - n_outcomes, 1)),
+        }
+        for name, constant in constants.items():
+            self.register_buffer(name, constant, persistent=False)
+        # Drawn once, so that a forecast depends neither on the batch nor on the call.
+        draws = balanced_draws(n_paths, n_variables * (n_effects + layout.max_horizon))
+        draws = draws.unflatten(1, (-1, n_variables))
+        self.register_buffer("effect_noise", draws[:, :n_effects].mT.clone())
+        self.register_buffer("noise", draws[:, n_effects:].clone())
+
+    @abstractmethod
+    def summarise(
+        self, features: Tensor, actions: Tensor, lengths: Tensor | None = None
+    ) -> tuple[Tensor, Memory]:
+        """Summarise the past at every step; given `lengths`, also keep the memory."""
+
+    @abstractmethod
+    def step(
+        self, features: Tensor, actions: Tensor, memory: Memory
+    ) -> tuple[Tensor, Memory]:
+        """Summarise one more step, for inputs of shape (batch, paths, size)."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """Return what training minimises or, in evaluation mode, what it monitors."""
+
+    def forward(self, **tensors: Tensor) -> Tensor:
+        batch = Batch(**tensors)
+        return self.loss(_open_gaps(batch) if self.training else batch)
+
+    def prepare(self, batch: Batch) -> Steps:
+        readings, anchors = track(batch.values, batch.observed, self.change_scales)
+        actions = self.actions(batch.treatments, batch.known)
+        features = _join(readings, actions, batch.static[:, None])
+        return Steps(readings, anchors, features[:, :-1], actions[:, 1:])
+
+    def forecast_change(
+        self, summary: Tensor, features: Tensor, actions: Tensor
+    ) -> Change:
+        outputs = self.head(summary, features, actions)
+        n_variables = self.layout.n_variables
+        mean, spread, loadings = outputs.tensor_split(
+            [n_variables, 2 * n_variables], -1
+        )
+        std = self.min_std + softplus(spread).square()
+        return Change(
+            mean, std.square(), loadings.unflatten(-1, (n_variables, self.n_effects))
+        )
+
+    def explain(
+        self, batch: Batch, steps: Steps, summary: Tensor
+    ) -> tuple[Tensor, Effects, Change]:
+        """Score each reading against the changes forecast since the one before.
+
+        Returns the negative log-likelihood of each step and variable, the posterior
+        of the effects, and the changes summed over the gap that each step is in.
+        """
+        change = self.forecast_change(summary, steps.features, steps.actions)
+        terms = torch.cat([torch.stack(change[:2], -1), change.loadings], -1)
+        totals = sum_between_readings(
+            terms * batch.transitions[..., None, None], steps.anchors
+        )
+        summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
+        mean, variance, loadings = (part[:, :-1] for part in summed)
+        mask = batch.observed[:, 1:]
+        moves = (batch.values[:, 1:] - steps.readings.last[:, :-1]) / self.change_scales
+        residuals, variance = (moves - mean) * mask, torch.where(mask, variance, 1)
+        effects = infer_effects(residuals, loadings, variance, mask, self.cutoffs)
+        errors = effects.squared_errors(residuals, loadings)
+        return robust_nll(errors, variance, self.cutoffs) * mask, effects, summed
+
+    def step_loss(self, batch: Batch, steps: Steps, summary: Tensor) -> Tensor:
+        """Return the negative log-likelihood of the readings, for an average step."""
+        nll, effects, _ = self.explain(batch, steps, summary)
+        total = (nll.sum(1) + effects.divergence()) @ self.weights
+        return total.sum() / batch.transitions.sum().clamp(min=1)
+
+    def encode(self, **tensors: Tensor) -> State:
+        """Reduce histories to their states at the origin, each one's last step."""
+        batch = Batch(**tensors)
+        steps = self.prepare(batch)
+        origins = batch.lengths - 1
+        summary, memory = self.summarise(steps.features, steps.actions, origins)
+        _, effects, summed = self.explain(batch, steps, summary)
+        at_origin = torch.arange(len(origins), device=origins.device), origins
+        readings = Readings(*(part[at_origin][:, None] for part in steps.readings))
+        drift, variance, loadings = (part[at_origin][:, None] for part in summed)
+        last_action = self.actions(batch.treatments[at_origin], batch.known[at_origin])
+        effects = Effects(*(part[:, None] for part in effects))
+        drift = drift + (loadings * effects.mean).sum(-1)
+        return State(
+            memory,
+            readings,
+            last_action[:, None],
+            batch.static[:, None],
+            readings.last + drift * self.change_scales,
+            variance,
+            loadings,
+            effects,
+        )
+
+    def branch(self, state: State, n_paths: int) -> State:
+        """Repeat a state for several paths."""
+        readings = (part.expand(-1, n_paths, -1) for part in state.readings)
+        return state._replace(
+            readings=Readings(*readings),
+            last_action=state.last_action.expand(-1, n_paths, -1),
+        )
+
+    def draw(self, state: State, effect_noise: Tensor) -> State:
+        """Give each path its own effects from the posterior."""
+        shift = (state.effects.root @ effect_noise[..., None])[..., 0]
+        level = state.level + (state.loadings * shift).sum(-1) * self.change_scales
+        effects = state.effects._replace(mean=state.effects.mean + shift)
+        return state._replace(level=level, effects=effects)
+
+    def transition(self, state: State, actions: Tensor) -> tuple[State, Change, Tensor]:
+        """Forecast one step, and return the backbone's summary with it."""
+        features = _join(state.readings, state.last_action, state.static)
+        summary, memory = self.step(features, actions, state.memory)
+        mean, variance, loadings = self.forecast_change(summary, features, actions)
+        mean = mean + (loadings * state.effects.mean).sum(-1)
+        state = state._replace(memory=memory, last_action=actions)
+        return state, Change(mean, variance, loadings), summary
+
+    def observe(self, state: State, change: Tensor) -> State:
+        """Apply a change, and measure each variable as often as training did."""
+        level = state.level + change * self.change_scales
+        due = state.readings.age + 1 >= self.intervals
+        readings = state.readings.advance(level, due, self.change_scales)
+        return state._replace(level=level, readings=readings)
+
+    def rollout(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
+        """Follow the noise-free path under each plan, differentiably.
+
+        `treatments` has shape (batch, plans, horizon, treatments). Returns the
+        outcomes, and a rough spread for them that treats their noise as adding up.
+        """
+        state = self.branch(state, treatments.shape[1])
+        levels, variances, variance = [], [], state.variance
+        for actions in self.actions(treatments).unbind(2):
+            state, change, _ = self.transition(state, actions)
+            state = self.observe(state, change.mean)
+            variance = variance + change.variance.detach()
+            levels.append(state.level)
+            variances.append(variance)
+        std = torch.stack(variances, 2).sqrt() * self.change_scales
+        n_outcomes = self.layout.n_outcomes
+        return torch.stack(levels, 2)[..., :n_outcomes], std[..., :n_outcomes]
+
+    def simulate(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
+        """Draw paths under one plan each, for treatments (batch, horizon, size).
+
+        Returns each path's expected outcomes given its previous step, and their
+        variance, which spares the last step's noise from being sampled.
+        """
+        state = self.draw(self.branch(state, len(self.noise)), self.effect_noise)
+        actions = self.actions(treatments)[:, None].expand(-1, len(self.noise), -1, -1)
+        means, variances, pending = [], [], state.variance
+        for step in range(treatments.shape[1]):
+            state, change, _ = self.transition(state, actions[:, :, step])
+            variance, pending = change.variance + pending, torch.zeros_like(pending)
+            means.append(state.level + change.mean * self.change_scales)
+            variances.append(variance * self.change_scales.square())
+            noise = variance.sqrt() * self.noise[:, step]
+            state = self.observe(state, change.mean + noise)
+        n_outcomes = self.layout.n_outcomes
+        return (
+            torch.stack(means, 2)[..., :n_outcomes],
+            torch.stack(variances, 2)[..., :n_outcomes],
+        )
+
+    def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the outcomes' mean and standard deviation under one plan each."""
+        if len(self.noise) == 1:
+            mean, std = self.rollout(state, treatments[:, None])
+            return mean[:, 0], std[:, 0]
+        means, variances = self.simulate(state, treatments)
+        return means.mean(1), (means.var(1, correction=0) + variances.mean(1)).sqrt()
+
+
+def count_features(layout: Layout) -> int:
+    """The width of what a backbone reads at each step."""
+    return N_FEATURES * layout.n_variables + layout.n_actions + layout.n_static
+
+
+def balanced_draws(n_paths: int, size: int) -> Tensor:
+    """Normal draws in opposite pairs, made as nearly uncorrelated as they can be."""
+    n_pairs = n_paths // 2
+    if not n_pairs:
+        return torch.zeros(1, size)
+    blocks = torch.linalg.qr(torch.randn(-(-size // n_pairs), n_pairs, n_pairs)).Q
+    half = torch.cat(list(blocks), 1)[:, :size] * n_pairs**0.5
+    return torch.cat([half, -half, torch.zeros(n_paths % 2, size)])
+
+
+def _join(readings: Readings, last_actions: Tensor, static: Tensor) -> Tensor:
+    static = static.expand(-1, last_actions.shape[1], -1)
+    return torch.cat([readings.features(), last_actions, static], -1)
+
+
+def _open_gaps(batch: Batch) -> Batch:
+    """Hide cells of a few subjects, so that complete data teach about gaps too."""
+    n_subjects, n_steps, _ = batch.values.shape
+    like = batch.values
+    rates = like.new_empty(n_subjects, 1, 1).uniform_(0, 0.3)
+    rates = rates * (torch.rand_like(rates) < _SHARE_WITH_GAPS)
+    rows = like.new_empty(n_subjects, n_steps, 1).uniform_() > rates / 2
+    observed = batch.observed & rows & (torch.rand_like(like) > rates)
+    # A row's treatment leads to the next step, or with the other timing to its own.
+    rows = rows.roll(int(torch.randint(2, ())), 1)
+    known = batch.known & rows & (torch.rand_like(batch.treatments) > rates / 4)
+    return batch._replace(
+        values=batch.values * observed,
+        observed=observed,
+        treatments=batch.treatments * known,
+        known=known,
+    )

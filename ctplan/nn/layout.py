@@ -1,0 +1,109 @@
+"""What a model needs to know about its inputs before it sees them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Batch(NamedTuple):
+    """Padded sequences. `treatments` at a step are those that led to it."""
+
+    values: Tensor
+    observed: Tensor
+    treatments: Tensor
+    known: Tensor
+    static: Tensor
+    lengths: Tensor
+
+    @property
+    def transitions(self) -> Tensor:
+        """Which moves from one step to the next are inside their sequence."""
+        steps = torch.arange(1, self.values.shape[1], device=self.lengths.device)
+        return steps < self.lengths[:, None]
+
+    def head(self, n_steps: int) -> "Batch":
+        """Keep the first steps."""
+        values, observed, treatments, known = (
+            part[:, : max(n_steps, 2)] for part in self[:4]
+        )
+        inside = (torch.arange(values.shape[1], device=values.device) < n_steps)[
+            :, None
+        ]
+        return Batch(
+            values * inside,
+            observed & inside,
+            treatments * inside,
+            known & inside,
+            self.static,
+            self.lengths.clamp(max=n_steps),
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Sizes and typical magnitudes of the training data.
+
+    Variables are the outcomes followed by the covariates.
+    """
+
+    n_outcomes: int
+    n_static: int
+    max_horizon: int
+    change_scales: tuple[float, ...]
+    """The typical one-step change of each variable."""
+    intervals: tuple[float, ...]
+    """The typical number of steps between readings of each variable."""
+    jumpy: tuple[bool, ...]
+    """Whether a variable mostly stays put, so that its rare moves are no outliers."""
+    n_options: tuple[int, ...]
+    """The number of options of each treatment; 0 for a dose."""
+    action_means: tuple[float, ...]
+    action_scales: tuple[float, ...]
+    """Mean and spread of each dose, and of each option's indicator."""
+
+    @property
+    def n_variables(self) -> int:
+        return len(self.change_scales)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.action_means) + len(self.n_options)
+
+
+class ActionEncoder(nn.Module):
+    """Turn treatment codes into centred network inputs, with a flag if unknown."""
+
+    sources: Tensor
+    options: Tensor
+    means: Tensor
+    scales: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        sources, options = zip(*action_columns(layout.n_options), strict=True)
+        for name, values in {
+            "sources": sources,
+            "options": options,
+            "means": layout.action_means,
+            "scales": layout.action_scales,
+        }.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+
+    def forward(self, treatments: Tensor, known: Tensor | None = None) -> Tensor:
+        if known is None:
+            known = torch.ones_like(treatments, dtype=torch.bool)
+        codes = treatments[..., self.sources]
+        inputs = torch.where(self.options < 0, codes, codes == self.options)
+        centred = (inputs - self.means) / self.scales * known[..., self.sources]
+        return torch.cat([centred, ~known], -1)
+
+
+def action_columns(n_options: tuple[int, ...]) -> list[tuple[int, int]]:
+    """List each network input's treatment and option, with -1 for a dose."""
+    columns = []
+    for treatment, count in enumerate(n_options):
+        options = {0: [-1], 2: [1]}.get(count, range(count))
+        columns += [(treatment, option) for option in options]
+    return columns

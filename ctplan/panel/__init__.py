@@ -1,0 +1,22 @@
+"""Tables in, tensors out, and back."""
+
+from ctplan.panel._panel import Panel, check_panel
+from ctplan.panel._roles import Roles, suggest
+from ctplan.panel._scales import robust_deviation
+from ctplan.panel._schedules import future_table, read_treatments
+from ctplan.panel._sequences import Sequences
+from ctplan.panel._time import TimeGrid
+from ctplan.panel._transformer import PanelTransformer
+
+__all__ = [
+    "Panel",
+    "PanelTransformer",
+    "Roles",
+    "Sequences",
+    "TimeGrid",
+    "check_panel",
+    "future_table",
+    "read_treatments",
+    "robust_deviation",
+    "suggest",
+]

@@ -1,0 +1,92 @@
+"""How treatments and static features become numbers, and back."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ctplan.panel._cells import Locate, cell_key, factorize, read_numbers
+from ctplan.panel._scales import MAX_SCALED
+
+MAX_OPTIONS = 1_000
+
+
+@dataclass(frozen=True)
+class Dose:
+    """A numeric treatment, coded as a share of its range."""
+
+    name: Hashable
+    low: float
+    high: float
+
+    n_options = 0
+
+    def encode(self, column: pd.Series, locate: Locate) -> np.ndarray:
+        doses = read_numbers(self.name, column, locate)
+        shares = (doses - self.low) / (self.high - self.low)
+        return shares.clip(-MAX_SCALED, MAX_SCALED)
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        shares = codes.astype(float)
+        return np.clip(
+            self.low * (1 - shares) + self.high * shares, self.low, self.high
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    """A column of labels, each coded by its position in `labels`."""
+
+    name: Hashable
+    labels: tuple[Any, ...]
+
+    @classmethod
+    def fit(
+        cls, name: Hashable, column: pd.Series, labels: Sequence[Any] | None
+    ) -> Self:
+        """Collect a column's labels, each in its commonest spelling."""
+        if labels is not None:
+            return cls(name, tuple(labels))
+        counts = column.value_counts()
+        spellings: dict[Any, Any] = {}
+        for spelling, count in sorted(
+            zip(counts.index.tolist(), counts, strict=True),
+            key=lambda item: (-item[1], str(item[0])),
+        ):
+            if count:
+                spellings.setdefault(cell_key(spelling), spelling)
+        _, keys = factorize(column)
+        if len(keys) > MAX_OPTIONS:
+            raise ValueError(
+                f"The column {name!r} has {len(keys):,} different labels, and the "
+                f"limit is {MAX_OPTIONS:,}. Group them, or leave the column out if it "
+                "is an id."
+            )
+        return cls(name, tuple(spellings[key] for key in keys))
+
+    @property
+    def n_options(self) -> int:
+        return len(self.labels)
+
+    def match(self, column: pd.Series) -> np.ndarray:
+        """Code each cell: NaN if it is empty, -1 if its label is unknown."""
+        position = {cell_key(label): code for code, label in enumerate(self.labels)}
+        codes, keys = factorize(column)
+        return np.array([*(position.get(key, -1) for key in keys), np.nan])[codes]
+
+    def encode(self, column: pd.Series, locate: Locate) -> np.ndarray:
+        codes = self.match(column)
+        if (codes == -1).any():
+            row = int(np.argmax(codes == -1))
+            raise ValueError(
+                f"The treatment {self.name!r} is {column.iloc[[row]].tolist()[0]!r} "
+                f"for {locate(row)}, an option never seen in training. Use one of "
+                f"{list(self.labels)}, or, if it is a dose, fit with "
+                f"PanelTransformer(kinds={{{self.name!r}: 'dose'}})."
+            )
+        return codes
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return pd.Series(self.labels).to_numpy()[codes.astype(int)]

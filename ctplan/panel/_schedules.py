@@ -1,0 +1,115 @@
+"""Tables and arrays of what comes after each subject's origin."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ctplan.panel._panel import Panel
+from ctplan.panel._roles import select_columns
+from ctplan.panel._time import TimeGrid, read_times
+
+
+def future_table(
+    history: Panel,
+    grid: TimeGrid,
+    first_step: int,
+    columns: Mapping[Hashable, np.ndarray],
+) -> pd.DataFrame:
+    """Lay out arrays of shape (n_subjects, horizon) as a long table.
+
+    Its times start `first_step` steps after each subject's last row.
+    """
+    roles, horizon = history.roles, next(iter(columns.values())).shape[1]
+    origins = np.repeat(history.last_rows, horizon)
+    table = history.table[[*roles.subject, roles.time]].take(origins)
+    table = table.reset_index(drop=True)
+    steps = np.tile(np.arange(horizon) + first_step, len(history))
+    table[roles.time] = grid.shift(table[roles.time], steps)
+    for name, values in columns.items():
+        table[name] = values.ravel()
+    return table
+
+
+def read_treatments(
+    history: Panel, grid: TimeGrid, treatments: pd.DataFrame | ArrayLike
+) -> np.ndarray:
+    """Return future treatments as an array, still in the user's units and labels.
+
+    The shape is (n_subjects, horizon, n_treatments), with an axis of candidates
+    second if the array has one or the table has a ``candidate`` column.
+    """
+    if isinstance(treatments, pd.DataFrame):
+        array = _table_to_array(history, grid, treatments)
+    else:
+        array = np.asarray(treatments)
+        if array.dtype.kind in "US":
+            array = np.asarray(treatments, dtype=object)
+    names = list(history.roles.treatments)
+    if (
+        array.ndim not in (3, 4)
+        or (array.shape[0], array.shape[-1]) != (len(history), len(names))
+        or not array.size
+    ):
+        raise ValueError(
+            f"Treatments must have shape ({len(history)}, horizon, {len(names)}), and "
+            f"candidates ({len(history)}, n_candidates, horizon, {len(names)}): "
+            f"subjects first and {names} last. Got {array.shape}."
+        )
+    if (empty := pd.isna(array)).any():
+        subject, *_, step, column = np.argwhere(empty)[0]
+        raise ValueError(
+            f"The treatment {names[column]!r} is missing at step {step + 1} after "
+            f"{history.locate(history.last_rows[subject])}. Give every subject a value "
+            "for each step of the horizon."
+        )
+    return array
+
+
+def _table_to_array(history: Panel, grid: TimeGrid, table: pd.DataFrame) -> np.ndarray:
+    roles = history.roles
+    has_candidates = "candidate" in table.columns and "candidate" not in roles.columns
+    names = [*roles.subject, roles.time, *roles.treatments]
+    table = select_columns(table, names + ["candidate"] * has_candidates)
+    subjects = history.subjects.get_indexer(table.set_index(list(roles.subject)).index)
+    table, subjects = table[subjects >= 0], subjects[subjects >= 0]
+    if absent := np.setdiff1d(np.arange(len(history)), subjects).tolist():
+        raise ValueError(
+            f"The treatments have no rows for subject "
+            f"{history.subjects[absent].tolist()[0]!r}. Add them, or leave the subject "
+            "out of the history."
+        )
+    origins = grid.ticks(history.table[roles.time].take(history.last_rows))
+    times = read_times(roles.time, table[roles.time])
+    offsets = grid.ticks(times) - origins[subjects] - 1 + roles.lag
+    steps = np.round(offsets)
+    misplaced = ~(np.abs(offsets - steps) < 0.01) | (steps < 0) | (steps >= len(table))
+    if misplaced.any():
+        row = int(misplaced.argmax())
+        raise ValueError(
+            f"A treatment at {roles.time} {times.iloc[row]} does not follow on from "
+            f"the history, which ends with "
+            f"{history.locate(history.last_rows[subjects[row]])}. Treatments start "
+            f"{'at that time' if roles.lag else 'one step later'} and go on in steps "
+            f"of {grid}."
+        )
+    candidates = np.zeros(len(table), dtype=int)
+    if has_candidates:
+        candidates, _ = pd.factorize(
+            table["candidate"], sort=True, use_na_sentinel=False
+        )
+    cells = (subjects, candidates, steps.astype(int))
+    shape = tuple(int(index.max()) + 1 for index in cells)
+    repeated = pd.Index(np.ravel_multi_index(cells, shape)).duplicated()
+    if repeated.any():
+        row = int(repeated.argmax())
+        raise ValueError(
+            f"The treatments repeat {roles.time} {times.iloc[row]} for subject "
+            f"{history.subjects[subjects[[row]]].tolist()[0]!r}. Keep one row, or tell "
+            "several plans apart with a column named 'candidate'."
+        )
+    given = table[list(roles.treatments)].to_numpy()
+    array = np.full((*shape, given.shape[1]), np.nan, np.result_type(given, float))
+    array[cells] = given
+    return array if has_candidates else array[:, 0]

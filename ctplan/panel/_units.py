@@ -1,0 +1,76 @@
+"""Between the user's units and the model's, for what lies after the origin."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctplan.panel._encodings import Dose, Options
+from ctplan.panel._panel import Panel
+from ctplan.panel._scales import Scale
+
+# As a share of the range. A dose further out than this is probably in another unit.
+_DOSE_MARGIN = 0.25
+
+
+@dataclass(frozen=True)
+class Units:
+    """Converts arrays whose last axis is the treatments or the outcomes."""
+
+    treatments: tuple[Dose | Options, ...]
+    outcomes: tuple[Scale, ...]
+
+    @property
+    def n_options(self) -> tuple[int, ...]:
+        """The number of options of each treatment; 0 for a dose."""
+        return tuple(treatment.n_options for treatment in self.treatments)
+
+    def encode_treatments(self, history: Panel, given: np.ndarray) -> np.ndarray:
+        codes = np.empty(given.shape, dtype=np.float32)
+        per_subject = given[0, ..., 0].size
+
+        def locate(cell: int) -> str:
+            origin = history.last_rows[cell // per_subject]
+            return f"the plan after {history.locate(origin)}"
+
+        for index, treatment in enumerate(self.treatments):
+            column = pd.Series(given[..., index].ravel()).infer_objects()
+            encoded = treatment.encode(column, locate)
+            if np.isnan(encoded).any():
+                raise ValueError(
+                    f"The treatment {treatment.name!r} is blank in "
+                    f"{locate(int(np.isnan(encoded).argmax()))}. Give it a value."
+                )
+            far = np.abs(encoded - 0.5) > 0.5 + _DOSE_MARGIN
+            if isinstance(treatment, Dose) and far.any():
+                warnings.warn(
+                    f"A dose of {column[far].iloc[0]} for {treatment.name!r} is far "
+                    f"outside its range, {treatment.low:g} to {treatment.high:g}, so no "
+                    "data back its forecast. Check the units.",
+                    stacklevel=4,
+                )
+            codes[..., index] = encoded.reshape(given.shape[:-1])
+        return codes
+
+    def decode_treatments(self, codes: np.ndarray) -> dict[Hashable, np.ndarray]:
+        return {
+            treatment.name: treatment.decode(codes[..., index])
+            for index, treatment in enumerate(self.treatments)
+        }
+
+    def encode_outcomes(self, values: np.ndarray) -> np.ndarray:
+        columns = [s.encode(values[..., i]) for i, s in enumerate(self.outcomes)]
+        return np.stack(columns, axis=-1)
+
+    def decode_outcomes(
+        self, scaled: np.ndarray, std: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """With `std`, return the mean of each normal distribution, mapped back."""
+        stds = np.broadcast_to(std, scaled.shape)
+        columns = [
+            scale.decode(scaled[..., index], stds[..., index])
+            for index, scale in enumerate(self.outcomes)
+        ]
+        return np.stack(columns, axis=-1)

@@ -1,0 +1,91 @@
+"""The baseline that ignores the target."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from ctplan.panel import PanelTransformer, Sequences
+from ctplan.planners._base import BasePlanner, Constraints
+from ctplan.planners._layout import measure_layout
+
+
+class DummyPlanner(BasePlanner):
+    """A baseline that ignores the target and forecasts no change.
+
+    Report it beside any other planner: on some benchmarks it does surprisingly well.
+    It ranks candidates by their closeness to its own plan.
+
+    Parameters
+    ----------
+    strategy : {"usual", "lowest"}, default="usual"
+        Plan each subject's usual care, which is the mean dose and the commonest
+        option of the last 12 steps; or the lowest dose and the first option.
+    max_horizon : int, default=12
+        The most steps that can be planned or forecast.
+    validation_fraction : float, default=0.1
+        The share of subjects on whom intervals are calibrated.
+    transformer : PanelTransformer, default=None
+        Overrides the time step, scales and encodings.
+    random_state : int, default=None
+        Seeds the choice of held-out subjects.
+
+    Examples
+    --------
+    >>> from ctplan.datasets import TumorSimulator
+    >>> panel = TumorSimulator(random_state=0).sample(50)
+    >>> abs(DummyPlanner().fit(panel[:40]).score(panel[40:])) < 1e-4
+    True
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **BasePlanner._parameter_constraints,
+        "strategy": [StrOptions({"usual", "lowest"})],
+    }
+
+    def __init__(
+        self,
+        *,
+        strategy: str = "usual",
+        max_horizon: int = 12,
+        validation_fraction: float = 0.1,
+        transformer: PanelTransformer | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.strategy = strategy
+        self.max_horizon = max_horizon
+        self.validation_fraction = validation_fraction
+        self.transformer = transformer
+        self.random_state = random_state
+
+    def _fit(
+        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
+    ) -> None:
+        layout = measure_layout(self.transformer_, training, self.max_horizon)
+        self.change_scales_ = np.array(layout.change_scales[: layout.n_outcomes])
+
+    def _forecast(
+        self, histories: Sequences, treatments: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        last = np.nan_to_num(histories.latest(histories.values[:, : self._n_outcomes]))
+        steps = np.arange(treatments.shape[1])[:, None] + 1
+        mean, std = np.broadcast_arrays(last[:, None], self.change_scales_ * steps**0.5)
+        return mean, std
+
+    def _expected(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        # On a log scale the mean lies above the last value, which would be a change.
+        return self.transformer_.units_.decode_outcomes(mean)
+
+    def _plan(
+        self, histories: Sequences, target: np.ndarray, horizon: int
+    ) -> tuple[np.ndarray, ...]:
+        plan = self._usual(histories, horizon) * (self.strategy == "usual")
+        return plan, *self._forecast(histories, plan)
+
+    def _rank(
+        self, histories: Sequences, candidates: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        plan, *_ = self._plan(histories, target, candidates.shape[2])
+        # Any two different options are as far apart as the ends of a dose's range.
+        gaps = np.abs(candidates - plan[:, None]).clip(max=1)
+        return -gaps.sum(axis=(2, 3), dtype=float)

@@ -1,0 +1,58 @@
+"""Measuring the training data for a model's constructor."""
+
+import numpy as np
+
+from ctplan.nn.layout import Layout, action_columns
+from ctplan.panel import PanelTransformer, Sequences, robust_deviation
+
+_MIN_CHANGE = 1e-4
+_MIN_ACTION_SCALE = 1e-3
+
+
+def measure_layout(
+    transformer: PanelTransformer, sequences: Sequences, max_horizon: int
+) -> Layout:
+    rows, owners = sequences.rows, sequences.owners
+    rhythms = [
+        _rhythm(column[rows], owners, sequences.lengths.mean())
+        for column in sequences.values.T
+    ]
+    change_scales, intervals, jumpy = zip(*rhythms, strict=True)
+    n_options, means, scales = transformer.units_.n_options, [], []
+    for treatment, option in action_columns(n_options):
+        codes = sequences.treatments[:, treatment]
+        codes = codes[~np.isnan(codes)]
+        inputs = codes if option < 0 else codes == option
+        means.append(float(inputs.mean(dtype=float)))
+        # An indicator keeps one scale, or a rare option's would swamp the rest.
+        spread = robust_deviation(inputs) if option < 0 else 0.5
+        scales.append(max(spread, _MIN_ACTION_SCALE))
+    return Layout(
+        n_outcomes=len(transformer.roles_.outcomes),
+        n_static=sequences.static.shape[1],
+        max_horizon=int(max_horizon),
+        change_scales=change_scales,
+        intervals=intervals,
+        jumpy=jumpy,
+        n_options=n_options,
+        action_means=tuple(means),
+        action_scales=tuple(scales),
+    )
+
+
+def _rhythm(
+    values: np.ndarray, owners: np.ndarray, mean_length: float
+) -> tuple[float, float, bool]:
+    """Return a variable's typical change and interval, and if it mostly stays put."""
+    steps = np.flatnonzero(~np.isnan(values))
+    paired = np.diff(owners[steps]) == 0
+    gaps, changes = np.diff(steps)[paired], np.diff(values[steps])[paired]
+    if not len(gaps):
+        return (
+            float(mean_length**-0.5),
+            float("inf"),
+            len(np.unique(values[steps])) <= 2,
+        )
+    scale = robust_deviation(changes / np.sqrt(gaps)) or 1.0
+    jumpy = bool(np.mean(changes == 0) > 0.5)
+    return max(scale, _MIN_CHANGE), float(np.median(gaps)), jumpy

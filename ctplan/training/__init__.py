@@ -1,0 +1,5 @@
+"""The one training path that every neural estimator uses."""
+
+from ctplan.training._net import seeded, train
+
+__all__ = ["seeded", "train"]

@@ -1,0 +1,55 @@
+"""Stopping early and showing progress."""
+
+import copy
+import math
+from typing import Any
+
+from skorch.callbacks import Callback
+from tqdm.auto import tqdm
+
+
+class Converged(Exception):
+    """Ends training. skorch's own signal is KeyboardInterrupt, which hides Ctrl-C."""
+
+
+class KeepBest(Callback):
+    """Remember the weights that validate best, and stop when they stay the best."""
+
+    def __init__(self, patience: int) -> None:
+        self.patience = patience
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.best_loss_, self.best_epoch_ = math.inf, 0
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        epoch, loss = len(net.history), net.history[-1, "valid_loss"]
+        if loss < self.best_loss_:
+            self.best_loss_, self.best_epoch_ = loss, epoch
+            self.best_weights_ = copy.deepcopy(net.average_.state_dict())
+        elif epoch - self.best_epoch_ >= self.patience:
+            raise Converged
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        net.module_.load_state_dict(self.best_weights_)
+
+
+class EpochBar(Callback):
+    """One progress bar for the whole fit, with the validation loss."""
+
+    def __init__(self, verbose: bool | None) -> None:
+        self.verbose = verbose
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.bar_ = tqdm(
+            desc="Fitting",
+            total=net.max_epochs,
+            unit="epoch",
+            disable=None if self.verbose is None else not self.verbose,
+        )
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        self.bar_.set_postfix(valid_loss=net.history[-1, "valid_loss"], refresh=False)
+        self.bar_.update()
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        self.bar_.close()
