@@ -77,8 +77,8 @@ class FeedbackSimulator(Simulator):
                 dose = expit(self.confounding * x + noise())
             rows.append((x, y, dose))
             x, y = _advance(x, y, dose, noise)
-        x, y, dose = np.moveaxis(rows[_BURN_IN:], 0, -1)
-        return self._to_panel({"x": x, "y": y, "dose": dose}, np.ones(x.shape, bool))
+        columns = zip(("x", "y", "dose"), np.stack(rows[_BURN_IN:], -1), strict=True)
+        return self._to_panel(dict(columns), np.ones((n_subjects, n_steps), bool))
 
     def effect(self, horizon: int) -> float:
         """Return the change in the final ``y`` from one more unit at every step."""

@@ -128,8 +128,7 @@ class Simulator(ABC):
                 f"The oracle tries every binary plan, so it stops at a horizon of "
                 f"{_MAX_ENUMERATED_CELLS // shape[2]}. Got {shape[1]}."
             )
-        flags = np.indices((2,) * n_cells).reshape(n_cells, -1).T
-        flags = flags.reshape(-1, *shape[1:]).astype(float)
+        flags = np.indices((2,) * n_cells, float).T.reshape(-1, *shape[1:])
         best = [
             np.abs(self.outcomes(history[index], flags[None]) - goal[index]).argmin()
             for index in range(len(history))

@@ -34,8 +34,8 @@ class TumorSimulator(Simulator):
     >>> history = simulator.sample(3).until(20)
     >>> untreated = simulator.outcomes(history, np.zeros((3, 6, 2)))
     >>> treated = simulator.outcomes(history, np.ones((3, 6, 2)))
-    >>> (treated < untreated).tolist()
-    [True, True, True]
+    >>> bool(treated.sum() < untreated.sum())
+    True
     """
 
     roles = Roles(

@@ -88,9 +88,8 @@ def _knee(values: np.ndarray) -> float:
     """The more zeros there are, the nearer they are put to the other values."""
     positive = values[values > 0]
     share_of_zeros = 1 - len(positive) / len(values)
-    if not share_of_zeros:
-        return float(positive.min() / 10)
-    return float(np.quantile(positive, share_of_zeros))
+    closeness = np.clip(10 * share_of_zeros, 1e-3, 1)
+    return float(np.quantile(positive, share_of_zeros) * closeness)
 
 
 def _prefers(logarithmic: Scale, values: np.ndarray, owners: np.ndarray) -> bool:

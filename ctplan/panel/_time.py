@@ -29,13 +29,13 @@ def read_times(name: Hashable, column: pd.Series) -> pd.Series:
             raise ValueError(f"The time column {name!r} has an infinite value. Fix it.")
         return column
     numbers = pd.to_numeric(column, errors="coerce")
-    dates = pd.to_datetime(column, format="ISO8601", errors="coerce")
+    dates = pd.to_datetime(column.astype("string"), format="ISO8601", errors="coerce")
     times = numbers if numbers.count() >= dates.count() else dates
     if (unread := times.isna() & column.notna()).any():
         raise ValueError(
-            f"The time column {name!r} has {column[unread].iloc[0]!r}, which is neither "
-            "a number nor an ISO 8601 date. Convert it first, stating the order of day "
-            "and month: pandas.to_datetime(..., format=...)."
+            f"The time column {name!r} has {column[unread].iloc[0]!r}, which is "
+            "neither a number nor an ISO 8601 date. Convert it first, stating the "
+            "order of day and month: pandas.to_datetime(..., format=...)."
         )
     return times
 

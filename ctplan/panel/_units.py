@@ -47,8 +47,8 @@ class Units:
             if isinstance(treatment, Dose) and far.any():
                 warnings.warn(
                     f"A dose of {column[far].iloc[0]} for {treatment.name!r} is far "
-                    f"outside its range, {treatment.low:g} to {treatment.high:g}, so no "
-                    "data back its forecast. Check the units.",
+                    f"outside its range, {treatment.low:g} to {treatment.high:g}, so "
+                    "no data back its forecast. Check the units.",
                     stacklevel=4,
                 )
             codes[..., index] = encoded.reshape(given.shape[:-1])

@@ -69,7 +69,7 @@ class BasePlanner(BaseEstimator, ABC):
         self._validate_params()
         panel = check_panel(X)
         # A fit that fails or is interrupted must not leave a mix of two models.
-        vars(self).pop("errors_", None)
+        self.__dict__.pop("errors_", None)
         self.transformer_ = clone(self.transformer or PanelTransformer()).fit(panel)
         sequences = self.transformer_.transform(panel)
         self.cohort_care_ = cohort_care(sequences, self.transformer_.units_.n_options)

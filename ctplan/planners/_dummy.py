@@ -7,9 +7,11 @@ from sklearn.utils._param_validation import StrOptions
 
 from ctplan.panel import PanelTransformer, Sequences
 from ctplan.planners._base import BasePlanner, Constraints
+from ctplan.planners._docstrings import documented
 from ctplan.planners._layout import measure_layout
 
 
+@documented
 class DummyPlanner(BasePlanner):
     """A baseline that ignores the target and forecasts no change.
 
@@ -21,14 +23,7 @@ class DummyPlanner(BasePlanner):
     strategy : {"usual", "lowest"}, default="usual"
         Plan each subject's usual care, which is the mean dose and the commonest
         option of the last 12 steps; or the lowest dose and the first option.
-    max_horizon : int, default=12
-        The most steps that can be planned or forecast.
-    validation_fraction : float, default=0.1
-        The share of subjects on whom intervals are calibrated.
-    transformer : PanelTransformer, default=None
-        Overrides the time step, scales and encodings.
-    random_state : int, default=None
-        Seeds the choice of held-out subjects.
+    %(common)s
 
     Examples
     --------

@@ -10,12 +10,48 @@ from ctplan.nn.layout import Layout
 from ctplan.nn.vcip import VCIP
 from ctplan.panel import PanelTransformer
 from ctplan.planners._base import COUNT, Constraints
+from ctplan.planners._docstrings import documented
 from ctplan.planners._neural import NON_NEGATIVE, NeuralPlanner
 from ctplan.planning import Loss, descend
 
 
+@documented
 class VCIPPlanner(NeuralPlanner):
-    """Variational counterfactual intervention planning."""
+    """Variational counterfactual intervention planning (Wang et al., ICML 2025).
+
+    Learns how every outcome and covariate changes from one step to the next, and how
+    each subject differs from the rest. A plan starts from the subject's usual care
+    and moves until the target is likeliest. See :doc:`/methods/vcip`.
+
+    Parameters
+    ----------
+    n_effects : int, default=4
+        The number of latent ways in which a subject can differ, for each variable.
+    n_paths : int, default=32
+        The number of simulated futures behind a forecast.
+    adjustment : float, default=1.0
+        The weight λ of the treatment term in the paper's Eq. 19.
+    step_likelihood : bool, default=True
+        Fit the dynamics to the readings at every step. False trains on Eq. 19 alone,
+        as the paper does, which can get the sign of an effect wrong under feedback.
+    objective : {"g-formula", "elbo"}, default="g-formula"
+        Plan and rank on the generative model (Eq. 7), or on the bound (Eq. 19) as the
+        paper's Algorithm 1 does. It can be changed after fitting.
+    %(neural)s
+
+    Attributes
+    ----------
+    %(neural_attributes)s
+
+    Examples
+    --------
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> panel = FeedbackSimulator(random_state=0).sample(100)
+    >>> planner = VCIPPlanner(max_epochs=2, random_state=0).fit(panel)
+    >>> plan = planner.plan(panel[0].until(10), target=0.0, horizon=3)
+    >>> plan.treatments["step"].tolist()
+    [10, 11, 12]
+    """
 
     _parameter_constraints: ClassVar[Constraints] = {
         **NeuralPlanner._parameter_constraints,
@@ -39,7 +75,7 @@ class VCIPPlanner(NeuralPlanner):
         max_epochs: int = 100,
         batch_size: int | str = "auto",
         learning_rate: float = 0.01,
-        weight_decay: float = 0.05,
+        weight_decay: float = 0.1,
         patience: int = 30,
         validation_fraction: float = 0.1,
         transformer: PanelTransformer | None = None,

@@ -21,6 +21,7 @@ _BEAM_WIDTH = 8
 _SWEEPS = 2
 # In nats: a departure from usual care has to bring at least this much.
 _SWITCH_COST = 1e-3
+_RETRY_GAIN = 0.1
 _MAX_DOSE_STEP = 0.3
 _MIN_DAMPING = 1e-2
 _SETTLED = 1e-4
@@ -36,13 +37,46 @@ def plan_by_forecast(
     """Find a plan near usual care whose forecast is nearest to the target."""
     miss = Miss.near(model, state, target, usual, accurate=False)
     plan = refine_doses(miss, usual, n_options, n_steps=10)
+    plan = _retry_from_middle(miss, plan, n_options)
     miss = Miss.near(model, state, target, plan)
     plan = refine_doses(miss, plan, n_options, n_steps=3)
+    if all(n_options):
+        return search_options(miss.loss, plan, usual, n_options)
     if any(n_options):
-        for _ in range(1 if all(n_options) else 2):
-            plan = search_options(miss.loss, plan, usual, n_options)
-            plan = refine_doses(miss, plan, n_options, n_steps=6)
+        switched = search_options(
+            _with_doses_refitted(miss, plan, n_options), plan, usual, n_options
+        )
+        switched = refine_doses(miss, switched, n_options, n_steps=8)
+        before, after = miss.loss(torch.stack([plan, switched], 1)).T
+        plan = switched.where((after < before - _SWITCH_COST)[:, None, None], plan)
     return plan
+
+
+def _with_doses_refitted(miss: Miss, plan: Tensor, n_options: Sequence[int]) -> Loss:
+    """Judge options by what would be left after a linear correction of the doses."""
+    _, jacobian = _linearise(miss, plan)
+    jacobian = jacobian * plan.new_tensor(n_options).eq(0).repeat(plan.shape[1])
+
+    def loss(plans: Tensor) -> Tensor:
+        residual = miss(plans).flatten(0, 1)
+        slopes = jacobian.repeat_interleave(plans.shape[1], 0)
+        doses = plans.flatten(0, 1).flatten(1).clamp(max=1)
+        step = _bounded_step(residual, slopes, doses, residual.new_zeros(1), reach=1)
+        left = residual + (slopes @ step.double()[..., None])[..., 0]
+        return left.square().sum(1).view(plans.shape[:2]) / 2
+
+    return loss
+
+
+def _retry_from_middle(miss: Miss, plan: Tensor, n_options: Sequence[int]) -> Tensor:
+    """Rescue plans that stalled where the response is flat, as it often is near 0."""
+    loss = miss.loss(plan[:, None])[:, 0]
+    if all(n_options) or (loss < _RETRY_GAIN).all():
+        return plan
+    middle = plan.where(plan.new_tensor(n_options) > 0, 0.5)
+    retried = refine_doses(miss, middle, n_options, n_steps=8)
+    better = miss.loss(retried[:, None])[:, 0] < 0.9 * loss - _RETRY_GAIN
+    return retried.where(better[:, None, None], plan)
 
 
 def refine_doses(
@@ -107,7 +141,7 @@ def descend(
     plan, is_dose = usual, usual.new_tensor(n_options) == 0
     if is_dose.any():
         logits = usual.logit(eps=0.02).requires_grad_()
-        optimizer = torch.optim.Adam([logits], lr=0.1)
+        optimizer = torch.optim.Adam([logits], lr=0.2)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
         for _ in range(n_steps):
             with torch.enable_grad():
@@ -129,11 +163,15 @@ def _linearise(miss: Miss, plan: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _bounded_step(
-    residual: Tensor, jacobian: Tensor, doses: Tensor, damping: Tensor
+    residual: Tensor,
+    jacobian: Tensor,
+    doses: Tensor,
+    damping: Tensor,
+    reach: float = _MAX_DOSE_STEP,
 ) -> Tensor:
     """Solve for the step, pinning doses that hit a limit and sharing out the rest."""
-    low = (-doses).clamp(min=-_MAX_DOSE_STEP).double()
-    high = (1 - doses).clamp(max=_MAX_DOSE_STEP).double()
+    low = (-doses).clamp(min=-reach).double()
+    high = (1 - doses).clamp(max=reach).double()
     step, free = torch.zeros_like(low), torch.ones_like(low, dtype=torch.bool)
     for _ in range(3):
         active = jacobian * free[:, None]

@@ -51,7 +51,7 @@ class LossNet(NeuralNet):
         self.n_updates_ = 0
         self.total_updates_ = self.max_epochs * len(Batches(X[0], self.batch_size))
         # Bypasses skorch's registration, which would hand the copy to the optimiser.
-        vars(self)["average_"] = copy.deepcopy(self.module_).eval()
+        self.__dict__["average_"] = copy.deepcopy(self.module_).eval()
         self.weights_ = list(self.module_.parameters())
         self.averages_ = list(self.average_.parameters())
         self.notify("on_train_begin")

@@ -1,0 +1,50 @@
+"""CPU time on one thread, in time units, and peak memory, for 1,000 tumour patients."""
+
+import resource
+import sys
+
+from harness import cpu_seconds, make_planner, parser, run, time_unit
+
+from ctplan.datasets import TumorSimulator
+from ctplan.metrics import draw_windows, paper_candidates
+
+HORIZON = 6
+
+
+def job(label, seed):
+    simulator, planner = TumorSimulator(random_state=seed), make_planner(label, seed)
+    train, test = simulator.sample(1000), simulator.sample(1100)
+    (windows,) = draw_windows(test, HORIZON, min_history=21, random_state=seed)
+    history, treatments, target = windows.history, windows.treatments, windows.target
+    candidates = paper_candidates(treatments[:100], random_state=seed)
+    one, hundred, thousand = (history[:size] for size in (1, 100, 1000))
+    # Each call, with the number of subjects that share its cost and its repeats.
+    calls = {
+        "fit": (lambda: planner.fit(train), 1, 1),
+        "plan in batch": (lambda: planner.plan(hundred, target[:100], HORIZON), 100, 5),
+        "plan alone": (lambda: planner.plan(one, target[:1], HORIZON), 1, 5),
+        "rank": (
+            lambda: planner.score_plans(hundred, candidates, target[:100]),
+            100,
+            5,
+        ),
+        "forecast 1,000": (lambda: planner.predict(thousand, treatments[:1000]), 1, 5),
+        "score 1,000": (lambda: planner.score(test[:1000]), 1, 1),
+    }
+    seconds = {
+        name: cpu_seconds(call, repeats) / size
+        for name, (call, size, repeats) in calls.items()
+    }
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    unit = time_unit()
+    yield {
+        **{name: value / unit for name, value in seconds.items()},
+        "peak MB": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "seconds a unit": unit,
+    }
+
+
+if __name__ == "__main__":
+    rows = run("cost", job, parser(__doc__, ["VCIP"], seeds=[0]).parse_args())
+    table = rows.drop(columns="seed").groupby("planner", sort=False).median()
+    print(table.to_string(float_format="{:.3g}".format))

@@ -1,0 +1,86 @@
+"""Running benchmark jobs in parallel, resumably, and timing them."""
+
+import argparse
+import json
+import statistics
+import time
+from pathlib import Path
+
+import pandas as pd
+import torch
+from joblib import Parallel, delayed
+
+import ctplan
+
+REPORTED_SEEDS = (0, 1, 2, 3, 4)
+"""Defaults are tuned on seeds from 100 up, never on these."""
+
+
+def make_planner(label, seed):
+    """Build a planner from a label such as ``VCIP`` or ``VCIP objective="elbo"``."""
+    name, *settings = label.split()
+    pairs = (setting.split("=") for setting in settings)
+    parameters = {key: json.loads(value) for key, value in pairs}
+    return getattr(ctplan, f"{name}Planner")(random_state=seed, **parameters)
+
+
+def parser(description, planners, seeds=REPORTED_SEEDS):
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--planners", nargs="+", default=planners)
+    arguments.add_argument("--seeds", nargs="+", type=int, default=seeds)
+    arguments.add_argument("--n-jobs", type=int, default=2)
+    arguments.add_argument("--results", type=Path, default="benchmark_results")
+    return arguments
+
+
+def run(name, job, args):
+    """Call ``job(label, seed)`` for each pair whose rows are not on disk yet."""
+    folder = args.results / name
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {
+        (label, seed): folder / f"{label} {seed}.json".replace('"', "")
+        for seed in args.seeds
+        for label in args.planners
+    }
+    Parallel(args.n_jobs, batch_size=1)(
+        delayed(_save)(job, *key, path)
+        for key, path in paths.items()
+        if not path.exists()
+    )
+    return pd.DataFrame(
+        {"planner": label, "seed": seed, **row}
+        for (label, seed), path in paths.items()
+        for row in json.loads(path.read_text())
+    )
+
+
+def _save(job, label, seed, path):
+    torch.set_num_threads(1)
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(list(job(label, seed))))
+    partial.replace(path)
+
+
+def cpu_seconds(function, repeats=1):
+    """The median CPU time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        times.append(time.process_time() - start)
+    return statistics.median(times)
+
+
+def time_unit():
+    """The CPU seconds of a fixed LSTM job, by which costs carry across machines."""
+    network, inputs = torch.nn.LSTM(8, 32, batch_first=True), torch.randn(256, 60, 8)
+    adam = torch.optim.Adam(network.parameters())
+
+    def hundred_updates():
+        for _ in range(100):
+            adam.zero_grad()
+            outputs, _ = network(inputs)
+            outputs.square().mean().backward()
+            adam.step()
+
+    return cpu_seconds(hundred_updates, repeats=5)
