@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
-from ctplan.nn.layers import Memory, Perceptron
+from ctplan.nn.backbones import Backbone, Memory
+from ctplan.nn.head import Change, Head, count_features, feature_groups, join_features
 from ctplan.nn.layout import ActionEncoder, Batch, Layout
 from ctplan.nn.likelihood import Effects, infer_effects, robust_nll
-from ctplan.nn.readings import N_FEATURES, Readings, sum_between_readings, track
+from ctplan.nn.readings import Readings, sum_between_readings, track
 
 _OUTLIER_CUTOFF = 4.0**2
-# In typical changes. Without a floor, a constant variable would own the loss.
-_MIN_OUTCOME_STD, _MIN_COVARIATE_STD = 0.01, 0.05
 _SHARE_WITH_GAPS = 0.1
 
 
@@ -25,14 +23,6 @@ class Steps(NamedTuple):
     anchors: Tensor
     features: Tensor
     actions: Tensor
-
-
-class Change(NamedTuple):
-    """A forecast of each variable's change, in typical changes."""
-
-    mean: Tensor
-    variance: Tensor
-    loadings: Tensor
 
 
 class State(NamedTuple):
@@ -48,49 +38,60 @@ class State(NamedTuple):
     loadings: Tensor
     """Noise and exposure to the effects, summed since the last real reading."""
     effects: Effects
+    depth: int = 0
+    """The number of steps taken since the origin."""
 
 
 class Dynamics(nn.Module, ABC):
     """Forecast the change in every outcome and covariate, step by step.
 
-    A method supplies a backbone, through `summarise` and `step`, and its `loss`.
-    Masks, the output head, encoding and rollouts are shared.
+    A method supplies a backbone and its `loss`. Masks, the output head, encoding and
+    rollouts are shared.
     """
+
+    stages: tuple[str, ...] = ("network",)
+    """The parts that are trained in turn. `loss` serves the one named by `stage`."""
+    stage = "network"
+    progress = 1.0
+    """The share of the stage that is done."""
 
     change_scales: Tensor
     intervals: Tensor
     cutoffs: Tensor
-    min_std: Tensor
     weights: Tensor
+    is_covariate_feature: Tensor
     noise: Tensor
     effect_noise: Tensor
 
     def __init__(
         self,
         layout: Layout,
-        summary_size: int,
-        head_size: int,
+        backbone: Backbone,
+        *,
         n_effects: int = 0,
         n_paths: int = 1,
+        forecast_covariates: bool = True,
+        head_reads_current: bool = True,
     ) -> None:
         super().__init__()
-        self.layout = layout
-        self.n_effects = n_effects
+        self.layout, self.backbone = layout, backbone
+        self.forecast_covariates = forecast_covariates
         self.actions = ActionEncoder(layout)
-        n_outcomes, n_variables = layout.n_outcomes, layout.n_variables
-        n_inputs = summary_size + count_features(layout) + layout.n_actions
-        self.head = Perceptron(n_inputs, head_size, n_variables * (2 + n_effects), 2)
-        # Loadings of exactly zero are a saddle point of the likelihood.
-        nn.init.normal_(self.head.output.weight[2 * n_variables :], std=0.05)
+        self.head = Head(layout, backbone.width, n_effects, head_reads_current)
 
+        n_outcomes, n_variables = layout.n_outcomes, layout.n_variables
+        # However many covariates there are, together they weigh as one outcome.
+        covariate_weight = forecast_covariates / max(n_variables - n_outcomes, 1)
         is_outcome = torch.arange(n_variables) < n_outcomes
         constants = {
             "change_scales": torch.tensor(layout.change_scales),
             "intervals": torch.tensor(layout.intervals),
             "cutoffs": torch.where(torch.tensor(layout.jumpy), 1e4, _OUTLIER_CUTOFF),
-            "min_std": torch.where(is_outcome, _MIN_OUTCOME_STD, _MIN_COVARIATE_STD),
-            # However many covariates there are, together they weigh as one outcome.
-            "weights": torch.where(is_outcome, 1, 1 / max(n_variables - n_outcomes, 1)),
+            "weights": torch.where(is_outcome, 1, covariate_weight),
+            "is_covariate_feature": torch.isin(
+                torch.arange(count_features(layout)),
+                feature_groups(layout)["covariates"],
+            ),
         }
         for name, constant in constants.items():
             self.register_buffer(name, constant, persistent=False)
@@ -99,18 +100,6 @@ class Dynamics(nn.Module, ABC):
         draws = draws.unflatten(1, (-1, n_variables))
         self.register_buffer("effect_noise", draws[:, :n_effects].mT.clone())
         self.register_buffer("noise", draws[:, n_effects:].clone())
-
-    @abstractmethod
-    def summarise(
-        self, features: Tensor, actions: Tensor, lengths: Tensor | None = None
-    ) -> tuple[Tensor, Memory]:
-        """Summarise the past at every step; given `lengths`, also keep the memory."""
-
-    @abstractmethod
-    def step(
-        self, features: Tensor, actions: Tensor, memory: Memory
-    ) -> tuple[Tensor, Memory]:
-        """Summarise one more step, for inputs of shape (batch, paths, size)."""
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
@@ -123,31 +112,44 @@ class Dynamics(nn.Module, ABC):
     def prepare(self, batch: Batch) -> Steps:
         readings, anchors = track(batch.values, batch.observed, self.change_scales)
         actions = self.actions(batch.treatments, batch.known)
-        features = _join(readings, actions, batch.static[:, None])
+        features = join_features(readings, actions, batch.static[:, None])
         return Steps(readings, anchors, features[:, :-1], actions[:, 1:])
 
-    def forecast_change(
-        self, summary: Tensor, features: Tensor, actions: Tensor
-    ) -> Change:
-        outputs = self.head(summary, features, actions)
-        n_variables = self.layout.n_variables
-        mean, spread, loadings = outputs.tensor_split(
-            [n_variables, 2 * n_variables], -1
-        )
-        std = self.min_std + softplus(spread).square()
-        return Change(
-            mean, std.square(), loadings.unflatten(-1, (n_variables, self.n_effects))
-        )
+    def after_origin(self, features: Tensor) -> Tensor:
+        """Return the features that a rollout has, which may lack the covariates."""
+        if self.forecast_covariates:
+            return features
+        # No real reading has this value in all its features, so it marks the absence.
+        return features.masked_fill(self.is_covariate_feature, -1)
+
+    def imitate_rollouts(self, steps: Steps) -> Steps:
+        """If rollouts lack covariates, drop them from a random step on, half the time."""
+        if self.forecast_covariates:
+            return steps
+        batch, n_steps, _ = steps.features.shape
+        cuts = torch.randint(1, 2 * n_steps, (batch, 1, 1))
+        known = (torch.arange(n_steps)[:, None] < cuts).to(steps.features.device)
+        features = steps.features.where(known, self.after_origin(steps.features))
+        return steps._replace(features=features)
+
+    def forecast_all(self, batch: Batch) -> tuple[Steps, Tensor, Change]:
+        """Summarise every step of a training batch, and forecast the next."""
+        steps = self.imitate_rollouts(self.prepare(batch))
+        summary, _ = self.backbone.read(steps.features, steps.actions)
+        return steps, summary, self.head(summary, steps.features, steps.actions)
+
+    def moves(self, batch: Batch, steps: Steps) -> Tensor:
+        """Return each reading's change since the one before, in typical changes."""
+        return (batch.values[:, 1:] - steps.readings.last[:, :-1]) / self.change_scales
 
     def explain(
-        self, batch: Batch, steps: Steps, summary: Tensor
+        self, batch: Batch, steps: Steps, change: Change
     ) -> tuple[Tensor, Effects, Change]:
         """Score each reading against the changes forecast since the one before.
 
         Returns the negative log-likelihood of each step and variable, the posterior
         of the effects, and the changes summed over the gap that each step is in.
         """
-        change = self.forecast_change(summary, steps.features, steps.actions)
         terms = torch.cat([torch.stack(change[:2], -1), change.loadings], -1)
         totals = sum_between_readings(
             terms * batch.transitions[..., None, None], steps.anchors
@@ -155,25 +157,33 @@ class Dynamics(nn.Module, ABC):
         summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
         mean, variance, loadings = (part[:, :-1] for part in summed)
         mask = batch.observed[:, 1:]
-        moves = (batch.values[:, 1:] - steps.readings.last[:, :-1]) / self.change_scales
-        residuals, variance = (moves - mean) * mask, torch.where(mask, variance, 1)
+        residuals = (self.moves(batch, steps) - mean) * mask
+        variance = variance.where(mask, 1)
         effects = infer_effects(residuals, loadings, variance, mask, self.cutoffs)
         errors = effects.squared_errors(residuals, loadings)
         return robust_nll(errors, variance, self.cutoffs) * mask, effects, summed
 
-    def step_loss(self, batch: Batch, steps: Steps, summary: Tensor) -> Tensor:
+    def step_loss(
+        self, batch: Batch, steps: Steps, change: Change, weights: Tensor | None = None
+    ) -> Tensor:
         """Return the negative log-likelihood of the readings, for an average step."""
-        nll, effects, _ = self.explain(batch, steps, summary)
+        nll, effects, _ = self.explain(batch, steps, change)
+        nll = nll if weights is None else nll * weights[..., None]
         total = (nll.sum(1) + effects.divergence()) @ self.weights
         return total.sum() / batch.transitions.sum().clamp(min=1)
+
+    def remember(self, steps: Steps, origins: Tensor) -> tuple[Tensor, Memory]:
+        """Summarise the steps before each origin, keeping what a rollout needs."""
+        return self.backbone.read(steps.features, steps.actions, origins)
 
     def encode(self, **tensors: Tensor) -> State:
         """Reduce histories to their states at the origin, each one's last step."""
         batch = Batch(**tensors)
         steps = self.prepare(batch)
         origins = batch.lengths - 1
-        summary, memory = self.summarise(steps.features, steps.actions, origins)
-        _, effects, summed = self.explain(batch, steps, summary)
+        summary, memory = self.remember(steps, origins)
+        change = self.head(summary, steps.features, steps.actions)
+        _, effects, summed = self.explain(batch, steps, change)
         at_origin = torch.arange(len(origins), device=origins.device), origins
         readings = Readings(*(part[at_origin][:, None] for part in steps.readings))
         drift, variance, loadings = (part[at_origin][:, None] for part in summed)
@@ -206,14 +216,26 @@ class Dynamics(nn.Module, ABC):
         effects = state.effects._replace(mean=state.effects.mean + shift)
         return state._replace(level=level, effects=effects)
 
+    def forecast_step(
+        self, features: Tensor, actions: Tensor, memory: Memory, depth: int
+    ) -> tuple[Change, Tensor, Memory]:
+        """Run the network on one more step of each path."""
+        summary, memory = self.backbone.extend(features, actions, memory)
+        return self.head(summary, features, actions), summary, memory
+
     def transition(self, state: State, actions: Tensor) -> tuple[State, Change, Tensor]:
         """Forecast one step, and return the backbone's summary with it."""
-        features = _join(state.readings, state.last_action, state.static)
-        summary, memory = self.step(features, actions, state.memory)
-        mean, variance, loadings = self.forecast_change(summary, features, actions)
+        features = join_features(state.readings, state.last_action, state.static)
+        features = self.after_origin(features) if state.depth else features
+        change, summary, memory = self.forecast_step(
+            features[:, :, None], actions[:, :, None], state.memory, state.depth
+        )
+        mean, variance, loadings = (part.squeeze(2) for part in change)
         mean = mean + (loadings * state.effects.mean).sum(-1)
-        state = state._replace(memory=memory, last_action=actions)
-        return state, Change(mean, variance, loadings), summary
+        state = state._replace(
+            memory=memory, last_action=actions, depth=state.depth + 1
+        )
+        return state, Change(mean, variance, loadings), summary.squeeze(2)
 
     def observe(self, state: State, change: Tensor) -> State:
         """Apply a change, and measure each variable as often as training did."""
@@ -271,11 +293,6 @@ class Dynamics(nn.Module, ABC):
         return means.mean(1), (means.var(1, correction=0) + variances.mean(1)).sqrt()
 
 
-def count_features(layout: Layout) -> int:
-    """The width of what a backbone reads at each step."""
-    return N_FEATURES * layout.n_variables + layout.n_actions + layout.n_static
-
-
 def balanced_draws(n_paths: int, size: int) -> Tensor:
     """Normal draws in opposite pairs, made as nearly uncorrelated as they can be."""
     n_pairs = n_paths // 2
@@ -284,11 +301,6 @@ def balanced_draws(n_paths: int, size: int) -> Tensor:
     blocks = torch.linalg.qr(torch.randn(-(-size // n_pairs), n_pairs, n_pairs)).Q
     half = torch.cat(list(blocks), 1)[:, :size] * n_pairs**0.5
     return torch.cat([half, -half, torch.zeros(n_paths % 2, size)])
-
-
-def _join(readings: Readings, last_actions: Tensor, static: Tensor) -> Tensor:
-    static = static.expand(-1, last_actions.shape[1], -1)
-    return torch.cat([readings.features(), last_actions, static], -1)
 
 
 def _open_gaps(batch: Batch) -> Batch:

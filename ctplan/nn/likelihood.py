@@ -21,6 +21,8 @@ class Effects(NamedTuple):
 
     def squared_errors(self, residuals: Tensor, loadings: Tensor) -> Tensor:
         """Return the expected squared error of each change under this posterior."""
+        if not loadings.shape[-1]:
+            return residuals.square()
         by_variable = loadings.transpose(1, 2)
         fitted = (by_variable @ self.mean[..., None])[..., 0].transpose(1, 2)
         doubt = (by_variable @ self.root).square().sum(-1).transpose(1, 2)
@@ -52,6 +54,8 @@ def infer_effects(
     This maximises the variational bound over the posterior, so the bound's gradient
     needs no term through it.
     """
+    if not loadings.shape[-1]:
+        return Effects(loadings[:, 0], loadings[:, 0, :, None, :][..., :0, :])
     identity = torch.eye(loadings.shape[-1], device=loadings.device)
     design = loadings.transpose(1, 2).double()
     observed = residuals.transpose(1, 2).double()[..., None]

@@ -7,10 +7,12 @@ effects. Equation numbers are the paper's.
 from contextlib import nullcontext
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ctplan.nn.dynamics import Dynamics, State, count_features
-from ctplan.nn.layers import Memory, Perceptron, Recurrent, frozen, masked_mean
+from ctplan.nn.backbones import Recurrent
+from ctplan.nn.dynamics import Dynamics, State
+from ctplan.nn.head import count_features
+from ctplan.nn.layers import Perceptron, frozen, masked_mean
 from ctplan.nn.layout import Batch, Layout
 from ctplan.nn.likelihood import robust_nll
 from ctplan.nn.policy import Policy
@@ -32,39 +34,26 @@ class VCIP(Dynamics):
         adjustment: float,
         step_likelihood: bool,
     ) -> None:
-        super().__init__(layout, hidden_size, 2 * hidden_size, n_effects, n_paths)
+        backbone = Recurrent(count_features(layout), hidden_size)
+        super().__init__(layout, backbone, n_effects=n_effects, n_paths=n_paths)
         self.adjustment = adjustment
         self.step_likelihood = step_likelihood
         width, n_variables = _SIDE_WIDTH, layout.n_variables
-        self.backbone = Recurrent(count_features(layout), hidden_size)
 
-        self.future = Recurrent(layout.n_actions, width)
+        self.future = nn.LSTM(layout.n_actions, width, batch_first=True)
         self.prior = Perceptron(hidden_size + width, width, 2 * n_variables)
         n_inputs = hidden_size + width + 2 * layout.n_outcomes
         self.posterior = Perceptron(n_inputs, 2 * width, 2 * n_variables)
 
         self.state_policy = Policy(hidden_size, width, layout.n_options)
-        self.habit = Recurrent(hidden_size + layout.n_actions, width)
+        self.habit = nn.LSTM(hidden_size + layout.n_actions, width, batch_first=True)
         self.history_policy = Policy(width, width, layout.n_options)
-
-    def summarise(
-        self, features: Tensor, actions: Tensor, lengths: Tensor | None = None
-    ) -> tuple[Tensor, Memory]:
-        if lengths is None:
-            return self.backbone(features), ()
-        return self.backbone.read(features, lengths)
-
-    def step(
-        self, features: Tensor, actions: Tensor, memory: Memory
-    ) -> tuple[Tensor, Memory]:
-        return self.backbone.step(features, memory)
 
     def loss(self, batch: Batch) -> Tensor:
         if not self.step_likelihood:
             return self._window_loss(batch)
-        steps = self.prepare(batch)
-        summary, _ = self.summarise(steps.features, steps.actions)
-        loss = self.step_loss(batch, steps, summary)
+        steps, _, change = self.forecast_all(batch)
+        loss = self.step_loss(batch, steps, change)
         # A window needs a slow step-by-step rollout, so only some batches get one.
         if self.training and torch.rand(()) < _WINDOW_SHARE:
             # Fitted to the last outcome alone, the dynamics would absorb confounding.
@@ -115,7 +104,7 @@ class VCIP(Dynamics):
         scales = self.change_scales[:n_outcomes]
         wanted, target = ~target.isnan()[:, None], target.nan_to_num()[:, None]
         actions = self.actions(treatments)
-        futures = self.future(actions.flatten(0, 1).flip(1)).flip(1)
+        futures = self.future(actions.flatten(0, 1).flip(1))[0].flip(1)
         futures = futures.unflatten(0, actions.shape[:2])
         with torch.no_grad() if self.training else nullcontext():
             course, _ = self.rollout(state, treatments)
@@ -167,7 +156,7 @@ class VCIP(Dynamics):
     ) -> tuple[Tensor, Tensor]:
         """Return the log-likelihoods of Eq. 12 and Eq. 13, summed over a window."""
         inputs = torch.cat([states[:, :, :1].expand_as(states), earlier], -1)
-        habits = self.habit(inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
+        habits = self.habit(inputs.flatten(0, 1))[0].unflatten(0, inputs.shape[:2])
         return (
             self.state_policy(treatments, states).sum((-1, -2)),
             self.history_policy(treatments, habits).sum((-1, -2)),

@@ -22,6 +22,7 @@ from ctplan.panel import (
     read_treatments,
 )
 from ctplan.planners._holdout import hold_out
+from ctplan.planners._parameters import COUNT, Constraints, planner_class
 from ctplan.planning import (
     Plan,
     cohort_care,
@@ -30,11 +31,10 @@ from ctplan.planning import (
     usual_care,
 )
 
-Constraints = dict[str, list[Any]]
-COUNT = Interval(Integral, 1, None, closed="left")
 _UNFITTED = "This %(name)s is not fitted yet. Call fit with a Panel first."
 
 
+@planner_class
 class BasePlanner(BaseEstimator, ABC):
     """The methods of every planner.
 
@@ -47,10 +47,10 @@ class BasePlanner(BaseEstimator, ABC):
         "transformer": [PanelTransformer, None],
         "random_state": ["random_state", np.random.Generator],
     }
-    max_horizon: int
-    validation_fraction: float
-    transformer: PanelTransformer | None
-    random_state: Any
+    max_horizon: int = 12
+    validation_fraction: float = 0.1
+    transformer: PanelTransformer | None = None
+    random_state: Any = None
 
     def fit(self, X: Panel, y: None = None) -> Self:
         """Learn how treatments move the outcomes.
@@ -168,7 +168,8 @@ class BasePlanner(BaseEstimator, ABC):
         panel, sequences = self._read_history(history)
         offsets = interval_offsets(self.errors_, coverage)
         if treatments is None:
-            codes = self._usual(sequences, self.errors_.shape[1])
+            self._check_horizon(horizon := self.errors_.shape[1])
+            codes = self._usual(sequences, horizon)
         else:
             codes = self._read_treatments(panel, treatments)
         if codes.ndim != 3:

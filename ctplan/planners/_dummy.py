@@ -1,17 +1,17 @@
 """The baseline that ignores the target."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from ctplan.panel import PanelTransformer, Sequences
-from ctplan.planners._base import BasePlanner, Constraints
-from ctplan.planners._docstrings import documented
+from ctplan.panel import Sequences
+from ctplan.planners._base import BasePlanner
 from ctplan.planners._layout import measure_layout
+from ctplan.planners._parameters import Constraints, planner_class
 
 
-@documented
+@planner_class
 class DummyPlanner(BasePlanner):
     """A baseline that ignores the target and forecasts no change.
 
@@ -38,20 +38,7 @@ class DummyPlanner(BasePlanner):
         "strategy": [StrOptions({"usual", "lowest"})],
     }
 
-    def __init__(
-        self,
-        *,
-        strategy: str = "usual",
-        max_horizon: int = 12,
-        validation_fraction: float = 0.1,
-        transformer: PanelTransformer | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.strategy = strategy
-        self.max_horizon = max_horizon
-        self.validation_fraction = validation_fraction
-        self.transformer = transformer
-        self.random_state = random_state
+    strategy: str = "usual"
 
     def _fit(
         self, training: Sequences, held_out: Sequences, rng: np.random.Generator

@@ -60,6 +60,13 @@ class ModelPlanner(BasePlanner):
     def _loss(self, state: Any, target: Tensor, usual: Tensor) -> Loss:
         return Miss.near(self.model_, state, target, usual).loss
 
+    @property
+    def _device(self) -> torch.device:
+        return next(self.model_.buffers()).device
+
+    def _tensors(self, sequences: Sequences) -> dict[str, Tensor]:
+        return {k: v.to(self._device) for k, v in sequences.padded().items()}
+
     @torch.no_grad()
     def _in_chunks(
         self,
@@ -68,13 +75,13 @@ class ModelPlanner(BasePlanner):
         *arrays: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
         """Apply a function of the state to some subjects at a time, by length."""
-        device = next(self.model_.buffers()).device
         histories = histories.tail(MAX_HISTORY)
         order, results = np.argsort(histories.lengths, kind="stable"), []
         for chunk in np.array_split(order, -(-len(order) // _SUBJECTS)):
-            tensors = histories[chunk].padded()
-            state = self.model_.encode(**{k: v.to(device) for k, v in tensors.items()})
-            inputs = [torch.from_numpy(array[chunk]).to(device) for array in arrays]
+            state = self.model_.encode(**self._tensors(histories[chunk]))
+            inputs = [
+                torch.from_numpy(array[chunk]).to(self._device) for array in arrays
+            ]
             results.append([part.cpu().numpy() for part in function(state, *inputs)])
         restored = np.argsort(order)
         return tuple(np.concatenate(p)[restored] for p in zip(*results, strict=True))

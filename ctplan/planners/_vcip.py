@@ -8,14 +8,12 @@ from torch import Tensor
 
 from ctplan.nn.layout import Layout
 from ctplan.nn.vcip import VCIP
-from ctplan.panel import PanelTransformer
-from ctplan.planners._base import COUNT, Constraints
-from ctplan.planners._docstrings import documented
-from ctplan.planners._neural import NON_NEGATIVE, NeuralPlanner
+from ctplan.planners._neural import NeuralPlanner
+from ctplan.planners._parameters import COUNT, NON_NEGATIVE, Constraints, planner_class
 from ctplan.planning import Loss, descend
 
 
-@documented
+@planner_class
 class VCIPPlanner(NeuralPlanner):
     """Variational counterfactual intervention planning (Wang et al., ICML 2025).
 
@@ -62,44 +60,13 @@ class VCIPPlanner(NeuralPlanner):
         "objective": [StrOptions({"g-formula", "elbo"})],
     }
 
-    def __init__(
-        self,
-        *,
-        n_effects: int = 4,
-        n_paths: int = 32,
-        adjustment: float = 1.0,
-        step_likelihood: bool = True,
-        objective: str = "g-formula",
-        hidden_size: int = 32,
-        max_horizon: int = 12,
-        max_epochs: int = 100,
-        batch_size: int | str = "auto",
-        learning_rate: float = 0.01,
-        weight_decay: float = 0.1,
-        patience: int = 30,
-        validation_fraction: float = 0.1,
-        transformer: PanelTransformer | None = None,
-        device: str = "cpu",
-        verbose: bool | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_effects = n_effects
-        self.n_paths = n_paths
-        self.adjustment = adjustment
-        self.step_likelihood = step_likelihood
-        self.objective = objective
-        self.hidden_size = hidden_size
-        self.max_horizon = max_horizon
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.patience = patience
-        self.validation_fraction = validation_fraction
-        self.transformer = transformer
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_effects: int = 4
+    n_paths: int = 32
+    adjustment: float = 1.0
+    step_likelihood: bool = True
+    objective: str = "g-formula"
+
+    _updates: ClassVar[int] = 2600
 
     def _build(self, layout: Layout) -> VCIP:
         return VCIP(

@@ -65,11 +65,14 @@ class LossNet(NeuralNet):
         progress = self.n_updates_ / (self.total_updates_ + 1)
         rate = min(progress / _WARMUP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
         self.optimizer_.param_groups[0]["lr"] = self.lr * rate
+        self.module_.progress = progress
         if not self.module_.training:
             self.module_.train()
         self.optimizer_.zero_grad()
         loss = self._loss(self.module_, batch)
-        loss.backward()
+        # A batch may hold nothing for the part that is being trained.
+        if loss.requires_grad:
+            loss.backward()
         nn.utils.clip_grad_norm_(self.weights_, _MAX_GRADIENT_NORM, foreach=True)
         self.optimizer_.step()
         decay = min(self.averaging, (1 + self.n_updates_) / (10 + self.n_updates_))
@@ -104,11 +107,12 @@ def train(
     patience: int,
     device: str,
     verbose: bool | None,
-    averaging: float = 0.98,
+    averaging: float,
 ) -> list[dict[str, float]]:
     """Fit a module in place, leaving it at the weights that validated best.
 
-    Returns each epoch's losses. Call it under `seeded` for a repeatable result.
+    The module's ``progress`` attribute is kept at the share of training done. Returns
+    each epoch's losses. Call it under `seeded` for a repeatable result.
     """
     net = LossNet(
         module,

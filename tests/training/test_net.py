@@ -37,7 +37,13 @@ class Mean(torch.nn.Module):
 
 def fit(module, training=3.0, validation=3.0, **settings):
     defaults = {"max_epochs": 60, "batch_size": 2, "learning_rate": 0.05}
-    defaults |= {"weight_decay": 0, "patience": 5, "device": "cpu", "verbose": False}
+    defaults |= {
+        "weight_decay": 0,
+        "averaging": 0.9,
+        "patience": 5,
+        "device": "cpu",
+        "verbose": False,
+    }
     data = Numbers(np.full(8, training)), Numbers(np.full(2, validation))
     with seeded(0):
         return train(module, *data, **defaults | settings)

@@ -1,0 +1,60 @@
+"""The linear forecasts of a marginal structural model (Robins et al., 2000)."""
+
+import torch
+from torch import Tensor, nn
+
+from ctplan.nn.head import count_features, join_features
+from ctplan.nn.layout import ActionEncoder, Batch, Layout
+from ctplan.nn.readings import track
+
+
+class LinearForecaster(nn.Module):
+    """One direct regression for each horizon, whose coefficients are set from outside."""
+
+    change_scales: Tensor
+    history_weights: Tensor
+    treatment_weights: Tensor
+    intercepts: Tensor
+    std: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.actions = ActionEncoder(layout)
+        self.n_inputs = len(layout.action_means)
+        horizon, n_outcomes = layout.max_horizon, layout.n_outcomes
+        n_features = count_features(layout) + self.n_inputs
+        for name, tensor in {
+            "change_scales": torch.tensor(layout.change_scales),
+            "history_weights": torch.zeros(horizon, n_outcomes, n_features),
+            "treatment_weights": torch.zeros(
+                horizon, n_outcomes, horizon, self.n_inputs
+            ),
+            "intercepts": torch.zeros(horizon, n_outcomes),
+            "std": torch.ones(horizon, n_outcomes),
+        }.items():
+            self.register_buffer(name, tensor)
+
+    def describe(self, batch: Batch) -> Tensor:
+        """Return each step's features, followed by the totals of treatment so far."""
+        readings, _ = track(batch.values, batch.observed, self.change_scales)
+        actions = self.actions(batch.treatments, batch.known)
+        features = join_features(readings, actions, batch.static[:, None])
+        return torch.cat([features, actions[..., : self.n_inputs].cumsum(1)], -1)
+
+    def encode(self, **tensors: Tensor) -> Tensor:
+        batch = Batch(**tensors)
+        origins = (batch.lengths - 1)[:, None, None]
+        return self.describe(batch).take_along_dim(origins, 1)[:, 0]
+
+    def rollout(self, state: Tensor, treatments: Tensor) -> tuple[Tensor, Tensor]:
+        horizon = treatments.shape[2]
+        actions = self.actions(treatments)[..., : self.n_inputs]
+        base = torch.einsum("bf,hof->bho", state, self.history_weights[:horizon])
+        slopes = self.treatment_weights[:horizon, :, :horizon]
+        effect = torch.einsum("bpsa,hosa->bpho", actions, slopes)
+        outcomes = (base + self.intercepts[:horizon])[:, None] + effect
+        return outcomes, self.std[:horizon].expand_as(outcomes)
+
+    def forecast(self, state: Tensor, treatments: Tensor) -> tuple[Tensor, Tensor]:
+        mean, std = self.rollout(state, treatments[:, None])
+        return mean[:, 0], std[:, 0]
