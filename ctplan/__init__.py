@@ -14,20 +14,23 @@ from ctplan.planners import (
     RMSNPlanner,
     VCIPPlanner,
 )
-from ctplan.planning import Plan
+from ctplan.planning import At, Hold, Plan, Range
 
 __version__ = version("ctplan")
 __all__ = [
     "ACTINPlanner",
+    "At",
     "CRNPlanner",
     "CTPlanner",
     "DummyPlanner",
     "EDCTPlanner",
     "GNetPlanner",
+    "Hold",
     "MSMPlanner",
     "Panel",
     "PanelTransformer",
     "Plan",
     "RMSNPlanner",
+    "Range",
     "VCIPPlanner",
 ]

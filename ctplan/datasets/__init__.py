@@ -1,7 +1,20 @@
-"""Simulators that know the true effect of any plan."""
+"""Simulators that know the true effect of any plan, and loaders."""
 
 from ctplan.datasets._feedback import FeedbackSimulator
+from ctplan.datasets._glucose import GlucoseSimulator
+from ctplan.datasets._icu import ICUSimulator
+from ctplan.datasets._mimic import load_mimic_extract
 from ctplan.datasets._simulator import Simulator
 from ctplan.datasets._tumor import TumorSimulator
+from ctplan.datasets._tumor_forecasts import ForecastQueries, tumor_forecast_queries
 
-__all__ = ["FeedbackSimulator", "Simulator", "TumorSimulator"]
+__all__ = [
+    "FeedbackSimulator",
+    "ForecastQueries",
+    "GlucoseSimulator",
+    "ICUSimulator",
+    "Simulator",
+    "TumorSimulator",
+    "load_mimic_extract",
+    "tumor_forecast_queries",
+]

@@ -1,11 +1,12 @@
 """A linear system in which the dose follows a covariate that drives the outcome."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from ctplan.datasets._simulator import Noise, Simulator, check_choice
+from ctplan.datasets._simulator import Noise, Simulator, Step, check_choice
 from ctplan.panel import Panel, Roles
 
 _COVARIATE_MEMORY, _OUTCOME_MEMORY, _OUTCOME_NOISE = 0.5, 0.8, 0.1
@@ -84,11 +85,13 @@ class FeedbackSimulator(Simulator):
         """Return the change in the final ``y`` from one more unit at every step."""
         return -(1 - _OUTCOME_MEMORY**horizon) / (1 - _OUTCOME_MEMORY)
 
-    def _follow(self, history: Panel, plans: np.ndarray, noise: Noise) -> np.ndarray:
+    def _follow(
+        self, history: Panel, plans: np.ndarray, noise: Noise
+    ) -> Iterator[Step]:
         x, y = self._origin(history, "x"), self._origin(history, "y")
         for dose in np.moveaxis(plans[..., 0], -1, 0):
             x, y = _advance(x, y, dose, noise)
-        return y
+            yield {"x": x, "y": y}
 
 
 def _advance(

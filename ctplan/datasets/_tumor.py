@@ -1,12 +1,13 @@
 """Cohorts of tumour patients under confounded treatment."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from ctplan.datasets import _tumor_model as model
-from ctplan.datasets._simulator import Noise, Simulator, check_choice
+from ctplan.datasets._simulator import Noise, Simulator, Step, check_choice
 from ctplan.panel import Panel, Roles
 
 _WINDOW = 15
@@ -68,9 +69,12 @@ class TumorSimulator(Simulator):
         ----------
         n_subjects : int
             The number of patients.
-        policy : {"usual", "shifted"}, default="usual"
+        policy : {"usual", "shifted", "test", "unconfounded"}, default="usual"
             Under the shifted policy, on 30% of days both doses are Beta(0.5, 2)
             whatever the tumour's size; flags are then 1 with that law's mean, 0.2.
+            "test" is the forecasting benchmark's: it treats from day 0 and also sees
+            that day's size. "unconfounded" is the same but follows another patient's
+            tumour, as the code behind the published tables does.
 
         Returns
         -------
@@ -78,22 +82,25 @@ class TumorSimulator(Simulator):
             With the columns ``patient``, ``day``, ``chemo``, ``radio``, ``volume``
             (cm³) and ``patient_type``.
         """
-        check_choice("policy", policy, ("usual", "shifted"))
+        check_choice("policy", policy, ("usual", "shifted", "test", "unconfounded"))
         rng, n_days = self._rng, 60 if self.binary else 59
         types, first_volume, patients = model.draw_patients(n_subjects, rng)
         volume, diameter = np.zeros((2, n_days, n_subjects))
         doses = np.zeros((n_days, 2, n_subjects))
         volume[0], drug = first_volume, np.zeros(n_subjects)
-        for day in range(1, n_days):
-            before, (chemo, radio) = volume[day - 1], doses[day - 1]
-            diameter[day - 1] = model.sphere_diameter(before)
-            drug = drug / 2 + model.drug_input(chemo)
-            noise = rng.standard_normal(n_subjects)
-            grown = model.grow(before, drug, radio, patients, noise)
-            recovers = rng.random(n_subjects) < np.exp(-model.CELLS_PER_CM3 * grown)
-            volume[day] = np.where(recovers, 0, grown)
-            recent = diameter[max(day - _WINDOW, 0) : day].mean(axis=0)
-            doses[day] = self._assign(recent, policy)
+        sees_today = policy in ("test", "unconfounded")
+        for day in range(n_days):
+            if day:
+                before, (chemo, radio) = volume[day - 1], doses[day - 1]
+                drug = drug / 2 + model.drug_input(chemo)
+                noise = rng.standard_normal(n_subjects)
+                grown = model.grow(before, drug, radio, patients, noise)
+                recovers = rng.random(n_subjects) < np.exp(-model.CELLS_PER_CM3 * grown)
+                volume[day] = np.where(recovers, 0, grown)
+            diameter[day] = model.sphere_diameter(volume[day])
+            if len(recent := diameter[max(day - _WINDOW, 0) : day + sees_today]):
+                sizes = np.roll(recent.mean(axis=0), int(policy == "unconfounded"))
+                doses[day] = self._assign(sizes, policy)
 
         ended = (volume <= 0) | (volume >= model.MAX_VOLUME)
         self._hidden = np.concatenate([self._hidden, patients], axis=1)
@@ -114,7 +121,9 @@ class TumorSimulator(Simulator):
             return rng.random(shape) < alpha / (alpha + beta)
         return rng.beta(alpha, beta, shape)
 
-    def _follow(self, history: Panel, plans: np.ndarray, noise: Noise) -> np.ndarray:
+    def _follow(
+        self, history: Panel, plans: np.ndarray, noise: Noise
+    ) -> Iterator[Step]:
         ids = history.subjects.to_numpy(dtype=int)
         patients = model.Sensitivities(*self._hidden[:, ids, None, None])
         volume = self._origin(history, "volume")
@@ -122,7 +131,7 @@ class TumorSimulator(Simulator):
         for chemo, radio in np.moveaxis(plans, (-2, -1), (0, 1)):
             drug = drug / 2 + model.drug_input(chemo)
             volume = model.grow(volume, drug, radio, patients, noise())
-        return volume
+            yield {"volume": volume}
 
 
 def _drug_left(history: Panel) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Metrics, and the windows and candidates that they are measured on."""
 
 from ctplan.metrics._candidates import paper_candidates, usual_care_candidates
-from ctplan.metrics._factual import factual_windows
+from ctplan.metrics._diagnostics import Diagnostics, tabulate_diagnostics
+from ctplan.metrics._factual import FactualWindows, factual_windows
+from ctplan.metrics._replanning import Replanned, replan
 from ctplan.metrics._scores import (
     forecast_skill,
     grp_score,
@@ -11,6 +13,9 @@ from ctplan.metrics._scores import (
 from ctplan.metrics._windows import Windows, draw_windows
 
 __all__ = [
+    "Diagnostics",
+    "FactualWindows",
+    "Replanned",
     "Windows",
     "draw_windows",
     "factual_windows",
@@ -18,6 +23,8 @@ __all__ = [
     "grp_score",
     "paper_candidates",
     "rcs_score",
+    "replan",
+    "tabulate_diagnostics",
     "target_distance",
     "usual_care_candidates",
 ]

@@ -24,16 +24,19 @@ class FactualWindows(NamedTuple):
 
 
 def factual_windows(
-    sequences: Sequences, n_outcomes: int, horizon: int
+    sequences: Sequences, n_outcomes: int | None, horizon: int
 ) -> FactualWindows:
     """Take every origin with an outcome to forecast, or a fixed sample if many.
 
     The choice depends on the records alone, so all planners meet the same windows.
+    Without `n_outcomes`, a known treatment is enough.
     """
     rows, owners = sequences.rows, sequences.owners
     known = ~np.isnan(sequences.treatments).any(axis=1)
     known[sequences.starts] = False
-    measured = ~np.isnan(sequences.values[:, :n_outcomes]).all(axis=1)
+    measured = known
+    if n_outcomes is not None:
+        measured = ~np.isnan(sequences.values[:, :n_outcomes]).all(axis=1)
     next_unknown, next_measured = (
         np.r_[np.flatnonzero(mask), len(mask)] for mask in (~known, measured)
     )

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, pad
 
 from ctplan.nn.backbones import Backbone, Memory, representation
-from ctplan.nn.balancing import ramp, shuffle_among
+from ctplan.nn.balancing import ramp
 from ctplan.nn.dynamics import Dynamics
 from ctplan.nn.head import Change, Head, count_features
-from ctplan.nn.layers import Perceptron, frozen, masked_mean
+from ctplan.nn.layers import Perceptron, frozen
 from ctplan.nn.layout import Batch, Layout
 
 _KERNEL = 3
@@ -132,16 +132,19 @@ class ACTIN(Dynamics):
         loss = self.step_loss(batch, steps, change)
         if not (self.training and self.balance):
             return loss
+        # Only real steps are paired, or padding would give a mismatch away.
         known = batch.known[:, 1:].all(-1)
+        balanced, actions = balanced[known], steps.actions[known]
         with frozen(self.discriminator):
-            error = self._pair_error(balanced, steps.actions, known)
-        fit = self._pair_error(balanced.detach(), steps.actions, known)
+            error = self._pair_error(balanced, actions)
+        fit = self._pair_error(balanced.detach(), actions)
         return loss + fit - self.balance * ramp(self.progress) * error
 
-    def _pair_error(self, balanced: Tensor, actions: Tensor, known: Tensor) -> Tensor:
+    def _pair_error(self, balanced: Tensor, actions: Tensor) -> Tensor:
         """The discriminator's squared error at telling real pairs from mismatched."""
         real, mismatched = (
-            self.discriminator(balanced, paired)[..., 0].sigmoid()
-            for paired in (actions, shuffle_among(actions, known))
+            self.discriminator(balanced, paired).sigmoid()
+            for paired in (actions, actions[torch.randperm(len(actions))])
         )
-        return masked_mean((real - 1).square() + mismatched.square(), known) / 2
+        errors = (real - 1).square() + mismatched.square()
+        return errors.sum() / (2 * max(len(errors), 1))

@@ -65,7 +65,7 @@ class Positions(nn.Module):
             self.register_buffer("tables", fixed.expand_as(tables).clone())
 
     def view(self, cache: Cache, n_steps: int, sees_itself: bool = True) -> View:
-        """Lay out new steps against the history and, perhaps, against their own path."""
+        """Lay out new steps against the history and, perhaps, their own path."""
         device, lengths = cache.lengths.device, cache.lengths[..., None, None]
         queries = cache.n_own + torch.arange(n_steps, device=device)[:, None]
         past = torch.arange(cache.n_padded, device=device)

@@ -6,21 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ctplan.nn.layers import frozen, masked_mean
+from ctplan.nn.layers import Perceptron, frozen
 from ctplan.nn.layout import Batch, Layout
-from ctplan.nn.policy import Policy
+
+_QUARTILES = (0.25, 0.5, 0.75)
 
 
 def ramp(progress: float) -> float:
     """Rise from 0 to 1 over training, so that the adversary gets a head start."""
     return 2 / (1 + math.exp(-10 * progress)) - 1
-
-
-def shuffle_among(values: Tensor, mask: Tensor) -> Tensor:
-    """Permute the rows of `values` that `mask` marks, so that no padding comes in."""
-    rows, shuffled = values[mask], values.clone()
-    shuffled[mask] = rows[torch.randperm(len(rows))]
-    return shuffled
 
 
 class ReverseGradient(torch.autograd.Function):
@@ -37,28 +31,45 @@ class ReverseGradient(torch.autograd.Function):
 
 
 class Adversary(nn.Module):
-    """A treatment head, with the loss by which a representation defeats it."""
+    """A treatment classifier, with the loss by which a representation defeats it.
+
+    A dose is classed by its quartile. A density would let the representation gain
+    without bound by misleading it.
+    """
 
     def __init__(self, layout: Layout, width: int, kind: str, weight: float) -> None:
         super().__init__()
-        self.kind, self.weight = kind, weight
-        self.policy = Policy(width, width, layout.n_options)
+        self.kind, self.weight, self.n_options = kind, weight, layout.n_options
+        self.sizes = [count or len(_QUARTILES) + 1 for count in layout.n_options]
+        self.classifier = Perceptron(width, width, sum(self.sizes))
 
     def forward(self, summary: Tensor, batch: Batch, progress: float) -> Tensor | float:
-        if not (self.training and self.weight):
+        known = batch.known[:, 1:].all(-1)
+        if not (self.training and self.weight and known.any()):
             return 0.0
-        treatments, known = batch.treatments[:, 1:], batch.known[:, 1:]
-        weight = self.weight * ramp(progress)
+        weight, summary = self.weight * ramp(progress), summary[known]
+        labels = [
+            given.long() if count else _quartile(given)
+            for given, count in zip(
+                batch.treatments[:, 1:][known].T, self.n_options, strict=True
+            )
+        ]
         if self.kind == "reversal":
-            summary = ReverseGradient.apply(summary, weight)
-            return -masked_mean(self.policy(treatments, summary), known)
-        fit = -masked_mean(self.policy(treatments, summary.detach()), known)
-        with frozen(self.policy):
-            confusion = self.policy(self._uninformative(treatments, known), summary)
-        return fit - weight * masked_mean(confusion, known)
+            return self._cross_entropy(ReverseGradient.apply(summary, weight), labels)
+        with frozen(self.classifier):
+            against_uniform = [-logs.mean() for logs in self._log_chances(summary)]
+        confusion = torch.stack(against_uniform).mean()
+        return self._cross_entropy(summary.detach(), labels) + weight * confusion
 
-    def _uninformative(self, treatments: Tensor, known: Tensor) -> Tensor:
-        """Draw options uniformly, and doses from their distribution over the batch."""
-        counts = treatments.new_tensor(self.policy.n_options)
-        uniform = (torch.rand_like(treatments) * counts).floor()
-        return uniform.where(counts > 0, shuffle_among(treatments, known.all(-1)))
+    def _log_chances(self, summary: Tensor) -> list[Tensor]:
+        return [
+            part.log_softmax(0) for part in self.classifier(summary).T.split(self.sizes)
+        ]
+
+    def _cross_entropy(self, summary: Tensor, labels: list[Tensor]) -> Tensor:
+        pairs = zip(self._log_chances(summary), labels, strict=True)
+        return -torch.cat([logs.gather(0, label[None]) for logs, label in pairs]).mean()
+
+
+def _quartile(doses: Tensor) -> Tensor:
+    return (doses[:, None] > doses.quantile(doses.new_tensor(_QUARTILES))).sum(1)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
 from ctplan.nn.head import Change, Head, count_features, feature_groups, join_features
 from ctplan.nn.layout import ActionEncoder, Batch, Layout
-from ctplan.nn.likelihood import Effects, infer_effects, robust_nll
+from ctplan.nn.likelihood import Effects, robust_nll, robust_weights, solve_effects
 from ctplan.nn.readings import Readings, sum_between_readings, track
 
 _OUTLIER_CUTOFF = 4.0**2
-_SHARE_WITH_GAPS = 0.1
+_EFFECT_UPDATES = 3
 
 
 class Steps(NamedTuple):
@@ -107,7 +108,7 @@ class Dynamics(nn.Module, ABC):
 
     def forward(self, **tensors: Tensor) -> Tensor:
         batch = Batch(**tensors)
-        return self.loss(_open_gaps(batch) if self.training else batch)
+        return self.loss(open_gaps(start_late(batch)) if self.training else batch)
 
     def prepare(self, batch: Batch) -> Steps:
         readings, anchors = track(batch.values, batch.observed, self.change_scales)
@@ -123,7 +124,7 @@ class Dynamics(nn.Module, ABC):
         return features.masked_fill(self.is_covariate_feature, -1)
 
     def imitate_rollouts(self, steps: Steps) -> Steps:
-        """If rollouts lack covariates, drop them from a random step on, half the time."""
+        """If rollouts lack covariates, drop them from a random step, half the time."""
         if self.forecast_covariates:
             return steps
         batch, n_steps, _ = steps.features.shape
@@ -150,16 +151,32 @@ class Dynamics(nn.Module, ABC):
         Returns the negative log-likelihood of each step and variable, the posterior
         of the effects, and the changes summed over the gap that each step is in.
         """
-        terms = torch.cat([torch.stack(change[:2], -1), change.loadings], -1)
-        totals = sum_between_readings(
-            terms * batch.transitions[..., None, None], steps.anchors
-        )
-        summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
-        mean, variance, loadings = (part[:, :-1] for part in summed)
-        mask = batch.observed[:, 1:]
-        residuals = (self.moves(batch, steps) - mean) * mask
-        variance = variance.where(mask, 1)
-        effects = infer_effects(residuals, loadings, variance, mask, self.cutoffs)
+        mask, moves = batch.observed[:, 1:], self.moves(batch, steps)
+
+        def compare(effects: Effects) -> tuple[Tensor, Tensor, Tensor, Change]:
+            bent = self.head.bend(change, effects.mean[:, None])
+            terms = torch.cat([torch.stack(bent[:2], -1), bent.loadings], -1)
+            totals = sum_between_readings(
+                terms * batch.transitions[..., None, None], steps.anchors
+            )
+            summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
+            mean, variance, loadings = (part[:, :-1] for part in summed)
+            return (moves - mean) * mask, variance.where(mask, 1), loadings, summed
+
+        # The posterior maximises the bound, so no gradient need pass through it.
+        effects = Effects.prior(change.loadings)
+        with torch.no_grad():
+            for number in range(_EFFECT_UPDATES if self.head.n_effects else 0):
+                residuals, variance, loadings, _ = compare(effects)
+                if number:
+                    errors = effects.squared_errors(residuals, loadings)
+                else:  # Under the prior, the effects are more noise and not error.
+                    errors = residuals.square() / (
+                        1 + loadings.square().sum(-1) / variance
+                    )
+                weights = robust_weights(errors, variance, self.cutoffs) * mask
+                effects = solve_effects(residuals, loadings, weights)
+        residuals, variance, loadings, summed = compare(effects)
         errors = effects.squared_errors(residuals, loadings)
         return robust_nll(errors, variance, self.cutoffs) * mask, effects, summed
 
@@ -230,7 +247,8 @@ class Dynamics(nn.Module, ABC):
         change, summary, memory = self.forecast_step(
             features[:, :, None], actions[:, :, None], state.memory, state.depth
         )
-        mean, variance, loadings = (part.squeeze(2) for part in change)
+        change = Change(*(part.squeeze(2) for part in change))
+        mean, variance, loadings = self.head.bend(change, state.effects.mean)
         mean = mean + (loadings * state.effects.mean).sum(-1)
         state = state._replace(
             memory=memory, last_action=actions, depth=state.depth + 1
@@ -301,22 +319,3 @@ def balanced_draws(n_paths: int, size: int) -> Tensor:
     blocks = torch.linalg.qr(torch.randn(-(-size // n_pairs), n_pairs, n_pairs)).Q
     half = torch.cat(list(blocks), 1)[:, :size] * n_pairs**0.5
     return torch.cat([half, -half, torch.zeros(n_paths % 2, size)])
-
-
-def _open_gaps(batch: Batch) -> Batch:
-    """Hide cells of a few subjects, so that complete data teach about gaps too."""
-    n_subjects, n_steps, _ = batch.values.shape
-    like = batch.values
-    rates = like.new_empty(n_subjects, 1, 1).uniform_(0, 0.3)
-    rates = rates * (torch.rand_like(rates) < _SHARE_WITH_GAPS)
-    rows = like.new_empty(n_subjects, n_steps, 1).uniform_() > rates / 2
-    observed = batch.observed & rows & (torch.rand_like(like) > rates)
-    # A row's treatment leads to the next step, or with the other timing to its own.
-    rows = rows.roll(int(torch.randint(2, ())), 1)
-    known = batch.known & rows & (torch.rand_like(batch.treatments) > rates / 4)
-    return batch._replace(
-        values=batch.values * observed,
-        observed=observed,
-        treatments=batch.treatments * known,
-        known=known,
-    )

@@ -12,6 +12,7 @@ from ctplan.nn.readings import N_FEATURES, Readings
 
 # In typical changes. Without a floor, a constant variable would own the loss.
 _MIN_OUTCOME_STD, _MIN_COVARIATE_STD = 0.01, 0.05
+_MIN_DIVISOR = 0.25
 
 
 def join_features(readings: Readings, last_actions: Tensor, static: Tensor) -> Tensor:
@@ -58,6 +59,7 @@ class Head(nn.Module):
         self.network = Perceptron(n_inputs, 2 * width, size * (2 + n_effects), depth=2)
         # Loadings of exactly zero are a saddle point of the likelihood.
         self.network.output.weight.data[2 * size :].normal_(std=0.05)
+        self.curvature = nn.Parameter(torch.zeros(size))
         is_outcome = torch.arange(size) < layout.n_outcomes
         min_std = torch.where(is_outcome, _MIN_OUTCOME_STD, _MIN_COVARIATE_STD)
         self.register_buffer("min_std", min_std, persistent=False)
@@ -70,4 +72,23 @@ class Head(nn.Module):
         std = self.min_std + softplus(spread).square()
         return Change(
             mean, std.square(), loadings.unflatten(-1, (size, self.n_effects))
+        )
+
+    def bend(self, change: Change, effects: Tensor) -> Change:
+        """Pass the forecast through a learned curve, linearised at the given effects.
+
+        The curve lets effects that add up on another scale, such as shares of cells
+        killed under a logarithmic outcome, still be linear inside it.
+        """
+        if not self.n_effects:
+            return change
+        own = (change.loadings * effects).sum(-1)
+        linear = change.mean + own
+        divisor = 1 + self.curvature * linear / 2
+        gain = 1 / divisor.clamp(min=_MIN_DIVISOR)
+        slope = gain.square().where(divisor > _MIN_DIVISOR, gain)
+        return Change(
+            linear * gain - slope * own,
+            change.variance * gain.square(),
+            change.loadings * slope[..., None],
         )

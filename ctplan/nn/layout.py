@@ -23,22 +23,19 @@ class Batch(NamedTuple):
         steps = torch.arange(1, self.values.shape[1], device=self.lengths.device)
         return steps < self.lengths[:, None]
 
+    def masked(self, observed: Tensor, known: Tensor) -> "Batch":
+        """Keep only the readings and treatments that these masks keep."""
+        observed, known = self.observed & observed, self.known & known
+        values, treatments = self.values * observed, self.treatments * known
+        return Batch(values, observed, treatments, known, self.static, self.lengths)
+
     def head(self, n_steps: int) -> "Batch":
-        """Keep the first steps."""
-        values, observed, treatments, known = (
-            part[:, : max(n_steps, 2)] for part in self[:4]
-        )
-        inside = (torch.arange(values.shape[1], device=values.device) < n_steps)[
-            :, None
-        ]
-        return Batch(
-            values * inside,
-            observed & inside,
-            treatments * inside,
-            known & inside,
-            self.static,
-            self.lengths.clamp(max=n_steps),
-        )
+        """Keep the first steps, and pad to two if there are fewer."""
+        steps = torch.arange(max(n_steps, 2), device=self.values.device)[:, None]
+        values, observed, treatments, known = (p[:, : len(steps)] for p in self[:4])
+        lengths = self.lengths.clamp(max=n_steps)
+        first = Batch(values, observed, treatments, known, self.static, lengths)
+        return first.masked(steps < n_steps, steps < n_steps)
 
 
 @dataclass(frozen=True)
@@ -62,6 +59,8 @@ class Layout:
     action_means: tuple[float, ...]
     action_scales: tuple[float, ...]
     """Mean and spread of each dose, and of each option's indicator."""
+    knots: tuple[tuple[float, ...], ...]
+    """Each treatment's options, or some doses that cover its distribution."""
 
     @property
     def n_variables(self) -> int:

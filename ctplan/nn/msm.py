@@ -9,7 +9,7 @@ from ctplan.nn.readings import track
 
 
 class LinearForecaster(nn.Module):
-    """One direct regression for each horizon, whose coefficients are set from outside."""
+    """One direct regression for each horizon, with coefficients set from outside."""
 
     change_scales: Tensor
     history_weights: Tensor

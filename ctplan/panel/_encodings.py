@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -23,16 +24,21 @@ class Dose:
 
     n_options = 0
 
-    def encode(self, column: pd.Series, locate: Locate) -> np.ndarray:
-        doses = read_numbers(self.name, column, locate)
-        shares = (doses - self.low) / (self.high - self.low)
+    def read(self, column: pd.Series, locate: Locate) -> np.ndarray:
+        """Return the cells as amounts."""
+        return read_numbers(self.name, column, locate)
+
+    def write(self, values: np.ndarray) -> np.ndarray:
+        """Return amounts as cells."""
+        return values
+
+    def to_codes(self, values: np.ndarray) -> np.ndarray:
+        shares = (values - self.low) / (self.high - self.low)
         return shares.clip(-MAX_SCALED, MAX_SCALED)
 
-    def decode(self, codes: np.ndarray) -> np.ndarray:
+    def to_values(self, codes: np.ndarray) -> np.ndarray:
         shares = codes.astype(float)
-        return np.clip(
-            self.low * (1 - shares) + self.high * shares, self.low, self.high
-        )
+        return self.low * (1 - shares) + self.high * shares
 
 
 @dataclass(frozen=True)
@@ -70,13 +76,35 @@ class Options:
     def n_options(self) -> int:
         return len(self.labels)
 
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether the labels are amounts, as numbers and yes/no are."""
+        return all(isinstance(cell_key(label), float) for label in self.labels)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each option's amount or, if they have none, its position."""
+        amounts = (
+            map(cell_key, self.labels) if self.is_numeric else range(self.n_options)
+        )
+        return np.array(list(amounts), dtype=float)
+
+    @property
+    def low(self) -> float:
+        return self.values.min()
+
+    @property
+    def high(self) -> float:
+        return self.values.max()
+
     def match(self, column: pd.Series) -> np.ndarray:
         """Code each cell: NaN if it is empty, -1 if its label is unknown."""
         position = {cell_key(label): code for code, label in enumerate(self.labels)}
         codes, keys = factorize(column)
         return np.array([*(position.get(key, -1) for key in keys), np.nan])[codes]
 
-    def encode(self, column: pd.Series, locate: Locate) -> np.ndarray:
+    def read(self, column: pd.Series, locate: Locate) -> np.ndarray:
+        """Return the cells as `values`."""
         codes = self.match(column)
         if (codes == -1).any():
             row = int(np.argmax(codes == -1))
@@ -86,7 +114,15 @@ class Options:
                 f"{list(self.labels)}, or, if it is a dose, fit with "
                 f"PanelTransformer(kinds={{{self.name!r}: 'dose'}})."
             )
-        return codes
+        return np.append(self.values, np.nan)[np.nan_to_num(codes, nan=-1).astype(int)]
 
-    def decode(self, codes: np.ndarray) -> np.ndarray:
-        return pd.Series(self.labels).to_numpy()[codes.astype(int)]
+    def write(self, values: np.ndarray) -> np.ndarray:
+        """Return `values` as their labels."""
+        return pd.Series(self.labels).to_numpy()[self.to_codes(values).astype(int)]
+
+    def to_codes(self, values: np.ndarray) -> np.ndarray:
+        order = np.argsort(self.values)
+        return np.interp(values, self.values[order], order)
+
+    def to_values(self, codes: np.ndarray) -> np.ndarray:
+        return self.values[np.round(codes).astype(int)]

@@ -1,6 +1,7 @@
 """The user's table, checked for form and indexed by subject."""
 
 import copy
+import html
 from collections.abc import Hashable
 from typing import Any, Self
 
@@ -121,6 +122,10 @@ class Panel:
                 lines.append(f"  {role}: {', '.join(map(str, names))}")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        heading = "<br>".join(map(html.escape, repr(self).splitlines()))
+        return f"<p>{heading}</p>{self.table.to_html(max_rows=10, index=False)}"
+
     def until(self, time: Any) -> Self:
         """Keep the rows up to and including a time, as a history to plan from.
 
@@ -141,6 +146,13 @@ class Panel:
         kept = (self.table[self.roles.time] <= time).to_numpy(dtype=bool)
         counts = np.bincount(self.row_subjects[kept], minlength=len(self))
         return self._take(np.flatnonzero(counts), counts[counts > 0])
+
+    def origins(self) -> Self:
+        """Keep each subject's last row."""
+        part = copy.copy(self)
+        part.table = self.table.take(self.last_rows).reset_index(drop=True)
+        part.n_rows = np.ones_like(self.n_rows)
+        return part
 
     def align(self, values: pd.Series, what: str) -> pd.Series:
         """Put a Series with one value for each subject in the order of `subjects`."""

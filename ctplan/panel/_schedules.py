@@ -6,9 +6,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ctplan.panel._cells import Locate
+from ctplan.panel._encodings import Dose, Options
 from ctplan.panel._panel import Panel
 from ctplan.panel._roles import select_columns
 from ctplan.panel._time import TimeGrid, read_times
+
+
+def given_treatments(
+    panel: Panel, name: Hashable
+) -> tuple[np.ndarray, pd.Series, Locate]:
+    """Select the treatments that acted on a row; the origin's is yet to be planned."""
+    rows = np.arange(len(panel.table))
+    if panel.roles.lag:
+        rows = np.delete(rows, panel.last_rows)
+    return rows, panel.table[name].take(rows), lambda row: panel.locate(rows[row])
+
+
+def last_given(history: Panel, treatment: Dose | Options) -> np.ndarray:
+    """Return each subject's last recorded amount of a treatment, or NaN."""
+    rows, column, locate = given_treatments(history, treatment.name)
+    amounts = pd.Series(treatment.read(column, locate)).groupby(
+        history.row_subjects[rows]
+    )
+    return amounts.last().reindex(range(len(history))).to_numpy()
 
 
 def future_table(
@@ -41,7 +62,7 @@ def read_treatments(
     second if the array has one or the table has a ``candidate`` column.
     """
     if isinstance(treatments, pd.DataFrame):
-        array = _table_to_array(history, grid, treatments)
+        array = _table_to_array(history, grid, treatments, history.roles.treatments)
     else:
         array = np.asarray(treatments)
         if array.dtype.kind in "US":
@@ -67,14 +88,32 @@ def read_treatments(
     return array
 
 
-def _table_to_array(history: Panel, grid: TimeGrid, table: pd.DataFrame) -> np.ndarray:
+def read_decided(
+    history: Panel, grid: TimeGrid, table: pd.DataFrame, name: Hashable, horizon: int
+) -> np.ndarray:
+    """Return one treatment from a long table as (subjects, horizon), or NaN."""
+    given = _table_to_array(history, grid, table, (name,), horizon)
+    if given.ndim > 3:
+        raise ValueError("Fixed takes one plan. Drop the column 'candidate'.")
+    return given[..., 0]
+
+
+def _table_to_array(
+    history: Panel,
+    grid: TimeGrid,
+    table: pd.DataFrame,
+    treatments: tuple[Hashable, ...],
+    horizon: int | None = None,
+) -> np.ndarray:
+    """With a `horizon`, rows may be absent, and those after it are not used."""
     roles = history.roles
     has_candidates = "candidate" in table.columns and "candidate" not in roles.columns
-    names = [*roles.subject, roles.time, *roles.treatments]
+    names = [*roles.subject, roles.time, *treatments]
     table = select_columns(table, names + ["candidate"] * has_candidates)
     subjects = history.subjects.get_indexer(table.set_index(list(roles.subject)).index)
     table, subjects = table[subjects >= 0], subjects[subjects >= 0]
-    if absent := np.setdiff1d(np.arange(len(history)), subjects).tolist():
+    absent = np.setdiff1d(np.arange(len(history)), subjects).tolist()
+    if absent and not (horizon and len(table)):
         raise ValueError(
             f"The treatments have no rows for subject "
             f"{history.subjects[absent].tolist()[0]!r}. Add them, or leave the subject "
@@ -84,7 +123,8 @@ def _table_to_array(history: Panel, grid: TimeGrid, table: pd.DataFrame) -> np.n
     times = read_times(roles.time, table[roles.time])
     offsets = grid.ticks(times) - origins[subjects] - 1 + roles.lag
     steps = np.round(offsets)
-    misplaced = ~(np.abs(offsets - steps) < 0.01) | (steps < 0) | (steps >= len(table))
+    misplaced = ~(np.abs(offsets - steps) < 0.01) | (steps < 0)
+    misplaced |= (steps >= len(table)) & (horizon is None)
     if misplaced.any():
         row = int(misplaced.argmax())
         raise ValueError(
@@ -100,8 +140,8 @@ def _table_to_array(history: Panel, grid: TimeGrid, table: pd.DataFrame) -> np.n
             table["candidate"], sort=True, use_na_sentinel=False
         )
     cells = (subjects, candidates, steps.astype(int))
-    shape = tuple(int(index.max()) + 1 for index in cells)
-    repeated = pd.Index(np.ravel_multi_index(cells, shape)).duplicated()
+    shape = (len(history), candidates.max() + 1, horizon or cells[2].max() + 1)
+    repeated = pd.MultiIndex.from_arrays(cells).duplicated()
     if repeated.any():
         row = int(repeated.argmax())
         raise ValueError(
@@ -109,7 +149,8 @@ def _table_to_array(history: Panel, grid: TimeGrid, table: pd.DataFrame) -> np.n
             f"{history.subjects[subjects[[row]]].tolist()[0]!r}. Keep one row, or tell "
             "several plans apart with a column named 'candidate'."
         )
-    given = table[list(roles.treatments)].to_numpy()
+    given = table[list(treatments)].to_numpy()
     array = np.full((*shape, given.shape[1]), np.nan, np.result_type(given, float))
-    array[cells] = given
+    used = steps < shape[2]
+    array[tuple(index[used] for index in cells)] = given[used]
     return array if has_candidates else array[:, 0]

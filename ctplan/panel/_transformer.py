@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ctplan.panel._cells import Locate, holds_labels, read_numbers
+from ctplan.panel._cells import holds_labels, read_numbers
 from ctplan.panel._encodings import Dose, Options
 from ctplan.panel._panel import Panel, check_panel
 from ctplan.panel._roles import suggest
 from ctplan.panel._scales import Scale
+from ctplan.panel._schedules import given_treatments
 from ctplan.panel._sequences import Sequences
 from ctplan.panel._time import TimeGrid
 from ctplan.panel._units import Units
@@ -164,10 +165,9 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
                 panel.table[name].to_numpy()
             )
         for index, treatment in enumerate(self.treatments_):
-            given, column, locate = _given(panel, treatment.name)
-            treatments[rows[given] + roles.lag, index] = treatment.encode(
-                column, locate
-            )
+            given, column, locate = given_treatments(panel, treatment.name)
+            amounts = treatment.read(column, locate)
+            treatments[rows[given] + roles.lag, index] = treatment.to_codes(amounts)
         static = np.column_stack(
             [np.empty((len(panel), 0))]
             + [self._encode_static(panel, name) for name in roles.static]
@@ -216,7 +216,7 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
                     )
 
     def _fit_treatment(self, panel: Panel, name: Hashable) -> Dose | Options:
-        _, column, locate = _given(panel, name)
+        _, column, locate = given_treatments(panel, name)
         limits = (self.ranges or {}).get(name)
         labels = (self.categories or {}).get(name)
         kind = (self.kinds or {}).get(name, None if limits is None else "dose")
@@ -259,14 +259,6 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
             return codes[:, None] == np.arange(options.n_options)
         scaled = self.scales_[name].encode(_static_numbers(panel, name))
         return np.column_stack([np.nan_to_num(scaled).clip(-6, 6), np.isnan(scaled)])
-
-
-def _given(panel: Panel, name: Hashable) -> tuple[np.ndarray, pd.Series, Locate]:
-    """Select the treatments that acted on a row; the origin's is yet to be planned."""
-    rows = np.arange(len(panel.table))
-    if panel.roles.lag:
-        rows = np.delete(rows, panel.last_rows)
-    return rows, panel.table[name].take(rows), lambda row: panel.locate(rows[row])
 
 
 def _static_numbers(panel: Panel, name: Hashable) -> np.ndarray:

@@ -37,7 +37,7 @@ class Units:
 
         for index, treatment in enumerate(self.treatments):
             column = pd.Series(given[..., index].ravel()).infer_objects()
-            encoded = treatment.encode(column, locate)
+            encoded = treatment.to_codes(treatment.read(column, locate))
             if np.isnan(encoded).any():
                 raise ValueError(
                     f"The treatment {treatment.name!r} is blank in "
@@ -56,13 +56,23 @@ class Units:
 
     def decode_treatments(self, codes: np.ndarray) -> dict[Hashable, np.ndarray]:
         return {
-            treatment.name: treatment.decode(codes[..., index])
+            treatment.name: treatment.write(treatment.to_values(codes[..., index]))
             for index, treatment in enumerate(self.treatments)
         }
 
     def encode_outcomes(self, values: np.ndarray) -> np.ndarray:
         columns = [s.encode(values[..., i]) for i, s in enumerate(self.outcomes)]
         return np.stack(columns, axis=-1)
+
+    def encode_limits(
+        self, low: np.ndarray, high: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Scale limits on the outcomes. One at an outcome's floor leaves it open."""
+        floors, is_range = np.array([s.floor for s in self.outcomes]), low < high
+        return (
+            np.where(is_range & (low <= floors), -np.inf, self.encode_outcomes(low)),
+            np.where(high == np.inf, np.inf, self.encode_outcomes(high)),
+        )
 
     def decode_outcomes(
         self, scaled: np.ndarray, std: np.ndarray | float = 0.0

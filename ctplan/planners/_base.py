@@ -1,7 +1,7 @@
 """The API that every planner shares: the user's tables in, and tables out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,28 +9,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ctplan.metrics import factual_windows, forecast_skill
+from ctplan.metrics import Diagnostics, factual_windows
+from ctplan.nn.layout import Layout
 from ctplan.panel import (
     Panel,
     PanelTransformer,
     Sequences,
     check_panel,
-    future_table,
     read_treatments,
 )
+from ctplan.planners._backtest import Backtest
 from ctplan.planners._holdout import hold_out
+from ctplan.planners._layout import measure_layout
 from ctplan.planners._parameters import COUNT, Constraints, planner_class
+from ctplan.planners._support import Support
 from ctplan.planning import (
+    NO_TARGET,
+    Calibration,
+    Forecast,
     Plan,
+    Request,
     cohort_care,
-    interval_offsets,
-    read_target,
+    report,
     usual_care,
 )
 
+_MIN_SUPPORT = 1e-4
 _UNFITTED = "This %(name)s is not fitted yet. Call fit with a Panel first."
 
 
@@ -69,21 +77,22 @@ class BasePlanner(BaseEstimator, ABC):
         self._validate_params()
         panel = check_panel(X)
         # A fit that fails or is interrupted must not leave a mix of two models.
-        self.__dict__.pop("errors_", None)
+        self.__dict__.pop("calibration_", None)
         self.transformer_ = clone(self.transformer or PanelTransformer()).fit(panel)
         sequences = self.transformer_.transform(panel)
         self.cohort_care_ = cohort_care(sequences, self.transformer_.units_.n_options)
 
         rng = np.random.default_rng(self.random_state)
         training, held_out = hold_out(panel, sequences, self.validation_fraction, rng)
-        self._fit(training, held_out, rng)
+        layout = measure_layout(self.transformer_, training, self.max_horizon)
+        self._fit(layout, training, held_out, rng)
+        self.support_ = Support.fit(layout, training, held_out, rng)
         windows = factual_windows(held_out, self._n_outcomes, self.max_horizon)
         errors = windows.outcomes(sequences.values[:, : self._n_outcomes])
         if len(errors):
             mean, std = self._forecast(windows.histories, windows.treatments)
             errors = (errors - mean) / std
-        # Sorted, so that no subject's course can be read back from a planner.
-        self.errors_ = np.sort(errors, axis=0)
+        self.calibration_ = Calibration.fit(errors)
         return self
 
     def plan(
@@ -92,20 +101,34 @@ class BasePlanner(BaseEstimator, ABC):
         target: Any,
         horizon: int,
         *,
+        constraints: Any = (),
+        prefer: str | Mapping[Hashable, float] = "usual",
+        min_support: float = _MIN_SUPPORT,
         coverage: float = 0.9,
     ) -> Plan:
         """Find, for each subject, the treatments that reach a target.
+
+        A target that is out of reach gives the nearest plan, with ``reachable`` false.
 
         Parameters
         ----------
         history : Panel or pandas.DataFrame
             Each subject's record so far. Its last row is the origin.
-        target : float, pandas.Series, array-like or dict
+        target : float, pandas.Series, array-like, Range, At, Hold or dict
             The outcome wanted after `horizon` steps: one number, a Series indexed by
-            subject, or an array in the order of ``history.subjects``. With several
-            outcomes, a dict of these (or a table) by name; those left out are free.
+            subject, an array in the order of ``history.subjects``, or a range. With
+            several outcomes, a dict of these by name; those left out are free.
         horizon : int
             The number of steps to plan, at most ``max_horizon``.
+        constraints : list, default=()
+            Objects from :mod:`ctplan.constraints`.
+        prefer : {"usual", "cheapest"} or dict, default="usual"
+            Which of several equally good plans to take: the nearest to usual care, or
+            the cheapest. A dict gives the price of a unit of each treatment; without
+            one, every treatment's whole range costs the same.
+        min_support : float, default=0.0001
+            The least ``support`` that a plan may have. The default bars only what is
+            more unusual than all held-out care; 0 allows any extrapolation.
         coverage : float, default=0.9
             The probability that an interval holds its outcome.
 
@@ -115,31 +138,49 @@ class BasePlanner(BaseEstimator, ABC):
         """
         panel, sequences = self._read_history(history)
         self._check_horizon(horizon)
-        offsets = interval_offsets(self.errors_, coverage)
-        goal, units = read_target(panel, target), self.transformer_.units_
-        codes, mean, std = self._plan(sequences, units.encode_outcomes(goal), horizon)
+        if not 0 <= min_support < 1:
+            raise ValueError(f"min_support must be from 0 to 1, got {min_support!r}.")
+        transformer = self.transformer_
+        request = Request.read(transformer, panel, horizon, target, constraints, prefer)
+        limit = self.support_.max_surprise(min_support, horizon)
+        codes, mean, std = self._plan(sequences, request.scaled(transformer), limit)
+        treatments, support = (
+            request.feasible.decode(codes),
+            self.support_.of(sequences, codes),
+        )
+        forecast = self._in_units(mean, std)
+        return report(
+            panel, request, treatments, forecast, support, min_support, coverage
+        )
 
-        roles, transformer = panel.roles, self.transformer_
-        treatments = units.decode_treatments(codes)
-        forecast = self._describe(mean, std, offsets)
-        summary = pd.DataFrame(
-            {name: values[:, -1] for name, values in forecast.items()}, panel.subjects
-        )
-        targets = pd.DataFrame(goal, panel.subjects, list(roles.outcomes))
-        targets = targets.dropna(axis=1)
-        summary["reachable"] = np.logical_and.reduce(
-            [
-                targets[name].between(summary[f"{name}_low"], summary[f"{name}_high"])
-                for name in targets
-            ]
-        )
-        return Plan(
-            future_table(panel, transformer.grid_, 1 - roles.lag, treatments),
-            future_table(panel, transformer.grid_, 1, forecast),
-            summary,
-            targets,
-            panel,
-        )
+    def evaluate(
+        self,
+        history: Panel | pd.DataFrame,
+        treatments: pd.DataFrame | ArrayLike | None = None,
+        target: Any = None,
+        *,
+        coverage: float = 0.9,
+    ) -> Plan:
+        """Report on given treatments as :meth:`plan` does on its own: a what-if.
+
+        Parameters
+        ----------
+        history, treatments, coverage
+            As in :meth:`predict`.
+        target : optional
+            As in :meth:`plan`.
+
+        Returns
+        -------
+        Plan
+        """
+        panel, sequences, codes = self._read_plan(history, treatments)
+        target = NO_TARGET if target is None else target
+        request = Request.read(self.transformer_, panel, codes.shape[1], target)
+        given = self.transformer_.units_.decode_treatments(codes)
+        forecast = self._in_units(*self._forecast(sequences, codes))
+        support = self.support_.of(sequences, codes)
+        return report(panel, request, given, forecast, support, _MIN_SUPPORT, coverage)
 
     def predict(
         self,
@@ -165,20 +206,37 @@ class BasePlanner(BaseEstimator, ABC):
         pandas.DataFrame
             A table like ``Plan.trajectory``.
         """
-        panel, sequences = self._read_history(history)
-        offsets = interval_offsets(self.errors_, coverage)
-        if treatments is None:
-            self._check_horizon(horizon := self.errors_.shape[1])
-            codes = self._usual(sequences, horizon)
-        else:
-            codes = self._read_treatments(panel, treatments)
-        if codes.ndim != 3:
-            raise ValueError(
-                "predict takes one plan for each subject, but got several candidates. "
-                "Pass one at a time, or rank them with score_plans."
-            )
-        forecast = self._describe(*self._forecast(sequences, codes), offsets)
-        return future_table(panel, self.transformer_.grid_, 1, forecast)
+        panel, sequences, codes = self._read_plan(history, treatments)
+        return self._in_units(*self._forecast(sequences, codes)).table(panel, coverage)
+
+    def sample(
+        self,
+        history: Panel | pd.DataFrame,
+        treatments: pd.DataFrame | ArrayLike | None = None,
+        n_samples: int = 100,
+        *,
+        random_state: Any = 0,
+    ) -> pd.DataFrame:
+        """Draw whole trajectories of the outcomes under given treatments.
+
+        Parameters
+        ----------
+        history, treatments
+            As in :meth:`predict`.
+        n_samples : int, default=100
+            Trajectories for each subject.
+        random_state : int, default=0
+            Seeds the draws, which all subjects share.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each subject, ``sample`` and step ahead.
+        """
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        panel, sequences, codes = self._read_plan(history, treatments)
+        forecast = self._in_units(*self._forecast(sequences, codes))
+        return forecast.samples(panel, n_samples, np.random.default_rng(random_state))
 
     def score_plans(
         self,
@@ -205,8 +263,9 @@ class BasePlanner(BaseEstimator, ABC):
         """
         panel, sequences = self._read_history(history)
         codes = self._read_treatments(panel, candidates)
-        goal = self.transformer_.units_.encode_outcomes(read_target(panel, target))
-        return self._rank(sequences, codes if codes.ndim == 4 else codes[:, None], goal)
+        request = Request.read(self.transformer_, panel, codes.shape[-2], target)
+        candidates = codes if codes.ndim == 4 else codes[:, None]
+        return self._rank(sequences, candidates, request.scaled(self.transformer_))
 
     def score(self, X: Panel | pd.DataFrame, y: None = None) -> float:
         """Measure the skill of forecasts under the treatments really given.
@@ -227,28 +286,30 @@ class BasePlanner(BaseEstimator, ABC):
         float
             1 is perfect, and 0 is no better than "no change".
         """
-        panel, sequences = self._read_history(X)
-        windows = factual_windows(sequences, self._n_outcomes, self.max_horizon)
-        if not len(windows.rows):
-            raise ValueError(
-                "No outcome was measured after a known treatment, so there is nothing "
-                "to score. Pass whole records."
-            )
-        # From the table, since scaling may have rounded or clipped a value.
-        truth = np.full((len(sequences.values), self._n_outcomes), np.nan)
-        rows = self.transformer_.grid_.positions(panel)
-        rows += np.repeat(sequences.starts, panel.n_rows)
-        truth[rows] = panel.table[list(panel.roles.outcomes)]
-        mean, std = self._forecast(windows.histories, windows.treatments)
-        unchanged = windows.histories.latest(truth)
-        typical = self.transformer_.units_.decode_outcomes(np.zeros(self._n_outcomes))
-        unchanged = np.where(np.isnan(unchanged), typical, unchanged)
-        return forecast_skill(
-            windows.outcomes(truth), self._expected(mean, std), unchanged[:, None]
-        )
+        return self._backtest(X).skill()
+
+    def diagnose(
+        self, X: Panel | pd.DataFrame, *, coverage: float = 0.9
+    ) -> Diagnostics:
+        """Check the planner against real records, without a simulator.
+
+        Parameters
+        ----------
+        X : Panel or pandas.DataFrame
+            Whole records, of subjects that `fit` has not seen.
+        coverage : float, default=0.9
+            The stated coverage of the intervals to check.
+
+        Returns
+        -------
+        ctplan.metrics.Diagnostics
+            A backtest, interval coverage, the natural course and treatment overlap,
+            as tables. Its ``plot`` method draws them.
+        """
+        return self._backtest(X).diagnose(self.support_, coverage)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "errors_")
+        return hasattr(self, "calibration_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -270,8 +331,23 @@ class BasePlanner(BaseEstimator, ABC):
         self._check_horizon(given.shape[-2])
         return self.transformer_.units_.encode_treatments(history, given)
 
+    def _read_plan(
+        self, history: Any, treatments: Any
+    ) -> tuple[Panel, Sequences, np.ndarray]:
+        panel, sequences = self._read_history(history)
+        if treatments is None:
+            self._check_horizon(horizon := len(self.calibration_.quantiles))
+            return panel, sequences, self._usual(sequences, horizon)
+        codes = self._read_treatments(panel, treatments)
+        if codes.ndim != 3:
+            raise ValueError(
+                "Expected one plan for each subject, but got several candidates. Pass "
+                "one at a time, or rank them with score_plans."
+            )
+        return panel, sequences, codes
+
     def _check_horizon(self, horizon: int) -> None:
-        limit = self.errors_.shape[1]
+        limit = len(self.calibration_.quantiles)
         if not isinstance(horizon, Integral) or not 1 <= horizon <= limit:
             raise ValueError(
                 f"The horizon must be a whole number from 1 to {limit}, got "
@@ -286,23 +362,25 @@ class BasePlanner(BaseEstimator, ABC):
     def _expected(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
         return self.transformer_.units_.decode_outcomes(mean, std)
 
-    def _describe(
-        self, mean: np.ndarray, std: np.ndarray, offsets: np.ndarray
-    ) -> dict[Hashable, np.ndarray]:
-        """Name each outcome's mean and interval, in the user's units."""
+    def _in_units(self, mean: np.ndarray, std: np.ndarray) -> Forecast:
         expected = self._expected(mean, std)
-        ends = mean + std * offsets[:, None, : mean.shape[1]]
-        low, high = self.transformer_.units_.decode_outcomes(ends)
-        columns = {}
-        for index, name in enumerate(self.transformer_.roles_.outcomes):
-            columns[name] = expected[..., index]
-            columns[f"{name}_low"] = low[..., index]
-            columns[f"{name}_high"] = high[..., index]
-        return columns
+        return Forecast(self.transformer_, self.calibration_, mean, std, expected)
+
+    def _backtest(self, X: Panel | pd.DataFrame) -> Backtest:
+        return Backtest(
+            *self._read_history(X),
+            self.transformer_,
+            len(self.calibration_.quantiles),
+            lambda histories, plans: self._in_units(*self._forecast(histories, plans)),
+        )
 
     @abstractmethod
     def _fit(
-        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
+        self,
+        layout: Layout,
+        training: Sequences,
+        held_out: Sequences,
+        rng: np.random.Generator,
     ) -> None: ...
 
     @abstractmethod
@@ -313,11 +391,11 @@ class BasePlanner(BaseEstimator, ABC):
 
     @abstractmethod
     def _plan(
-        self, histories: Sequences, target: np.ndarray, horizon: int
+        self, histories: Sequences, request: Request, max_surprise: float
     ) -> tuple[np.ndarray, ...]:
         """Return the treatments, followed by their `_forecast`."""
 
     @abstractmethod
     def _rank(
-        self, histories: Sequences, candidates: np.ndarray, target: np.ndarray
+        self, histories: Sequences, candidates: np.ndarray, request: Request
     ) -> np.ndarray: ...

@@ -3,12 +3,14 @@
 from typing import ClassVar
 
 import numpy as np
+import torch
 from sklearn.utils._param_validation import StrOptions
 
+from ctplan.nn.layout import Layout
 from ctplan.panel import Sequences
 from ctplan.planners._base import BasePlanner
-from ctplan.planners._layout import measure_layout
 from ctplan.planners._parameters import Constraints, planner_class
+from ctplan.planning import Request
 
 
 @planner_class
@@ -16,7 +18,8 @@ class DummyPlanner(BasePlanner):
     """A baseline that ignores the target and forecasts no change.
 
     Report it beside any other planner: on some benchmarks it does surprisingly well.
-    It ranks candidates by their closeness to its own plan.
+    It ranks candidates by their closeness to its own plan. Constraints on treatments
+    hold; corridors and support are reported but do not change the plan.
 
     Parameters
     ----------
@@ -41,9 +44,12 @@ class DummyPlanner(BasePlanner):
     strategy: str = "usual"
 
     def _fit(
-        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
+        self,
+        layout: Layout,
+        training: Sequences,
+        held_out: Sequences,
+        rng: np.random.Generator,
     ) -> None:
-        layout = measure_layout(self.transformer_, training, self.max_horizon)
         self.change_scales_ = np.array(layout.change_scales[: layout.n_outcomes])
 
     def _forecast(
@@ -59,15 +65,16 @@ class DummyPlanner(BasePlanner):
         return self.transformer_.units_.decode_outcomes(mean)
 
     def _plan(
-        self, histories: Sequences, target: np.ndarray, horizon: int
+        self, histories: Sequences, request: Request, max_surprise: float
     ) -> tuple[np.ndarray, ...]:
-        plan = self._usual(histories, horizon) * (self.strategy == "usual")
+        plan = self._usual(histories, request.horizon) * (self.strategy == "usual")
+        plan = request.feasible.repair(torch.from_numpy(plan)).numpy()
         return plan, *self._forecast(histories, plan)
 
     def _rank(
-        self, histories: Sequences, candidates: np.ndarray, target: np.ndarray
+        self, histories: Sequences, candidates: np.ndarray, request: Request
     ) -> np.ndarray:
-        plan, *_ = self._plan(histories, target, candidates.shape[2])
+        plan, *_ = self._plan(histories, request, np.inf)
         # Any two different options are as far apart as the ends of a dose's range.
         gaps = np.abs(candidates - plan[:, None]).clip(max=1)
         return -gaps.sum(axis=(2, 3), dtype=float)

@@ -37,7 +37,24 @@ def measure_layout(
         n_options=n_options,
         action_means=tuple(means),
         action_scales=tuple(scales),
+        knots=tuple(map(_knots, sequences.treatments.T, n_options)),
     )
+
+
+def _knots(codes: np.ndarray, n_options: int) -> tuple[float, ...]:
+    """Place knots where doses are common, and evenly too, so that gaps have some."""
+    if n_options:
+        return tuple(map(float, range(n_options)))
+    doses = codes[~np.isnan(codes)].clip(0, 1)
+    even, spacing = np.linspace(0, 1, 7), max(robust_deviation(doses) / 4, 1e-4)
+    knots = [0.0, 1.0]
+    for dose in (
+        *np.quantile(doses, [0.5, *even, 0.95, 0.99], method="nearest"),
+        *even,
+    ):
+        if np.abs(np.subtract(knots, dose)).min() > spacing:
+            knots.append(float(dose))
+    return tuple(sorted(knots))
 
 
 def _rhythm(

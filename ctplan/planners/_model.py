@@ -1,5 +1,6 @@
 """Forecasting, planning and ranking with any model that can roll forward."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -9,14 +10,15 @@ from torch import Tensor
 
 from ctplan.panel import Sequences
 from ctplan.planners._base import BasePlanner
-from ctplan.planning import Loss, Miss, plan_by_forecast
-
-MAX_HISTORY = 256
-"""The steps of a record that a model reads at once."""
-
-# Subjects times plans in one rollout: enough to amortise overhead, yet fit in cache.
-_ROWS = 8192
-_SUBJECTS = 256
+from ctplan.planners._chunks import in_chunks
+from ctplan.planning import (
+    Loss,
+    Objective,
+    Problem,
+    Request,
+    in_parts,
+    plan_by_forecast,
+)
 
 
 class ModelPlanner(BasePlanner):
@@ -27,61 +29,66 @@ class ModelPlanner(BasePlanner):
     def _forecast(
         self, histories: Sequences, treatments: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        mean, std = self._in_chunks(self.model_.forecast, histories, treatments)
+        def forecast(
+            chunk: np.ndarray, tensors: dict[str, Tensor]
+        ) -> tuple[Tensor, ...]:
+            plans = torch.from_numpy(treatments[chunk]).to(self._device)
+            return self.model_.forecast(self.model_.encode(**tensors), plans)
+
+        mean, std = in_chunks(forecast, histories, self._device)
         return mean, std
 
     def _plan(
-        self, histories: Sequences, target: np.ndarray, horizon: int
+        self, histories: Sequences, request: Request, max_surprise: float
     ) -> tuple[np.ndarray, ...]:
-        def plan(state: Any, target: Tensor, usual: Tensor) -> tuple[Tensor, ...]:
-            found = self._search(state, target, usual)
-            return found, *self.model_.forecast(state, found)
+        def plan(chunk: np.ndarray, problem: Problem) -> tuple[Tensor, ...]:
+            found = self._search(problem)
+            return found, *self.model_.forecast(problem.state, found)
 
-        return self._in_chunks(plan, histories, target, self._usual(histories, horizon))
+        return self._solve(plan, histories, request, max_surprise)
 
     def _rank(
-        self, histories: Sequences, candidates: np.ndarray, target: np.ndarray
+        self, histories: Sequences, candidates: np.ndarray, request: Request
     ) -> np.ndarray:
-        def rank(
-            state: Any, candidates: Tensor, target: Tensor, usual: Tensor
-        ) -> tuple[Tensor]:
-            loss = self._loss(state, target, usual)
-            parts = candidates.split(_ROWS // len(candidates), 1)
-            return (-torch.cat([loss(part) for part in parts], 1),)
+        def rank(chunk: np.ndarray, problem: Problem) -> tuple[Tensor]:
+            plans = torch.from_numpy(candidates[chunk]).to(self._device)
+            return (-in_parts(self._loss(problem), plans).double(),)
 
-        usual = self._usual(histories, candidates.shape[2])
-        (scores,) = self._in_chunks(rank, histories, candidates, target, usual)
-        return scores.astype(float)
+        return self._solve(rank, histories, request, np.inf)[0]
 
-    def _search(self, state: Any, target: Tensor, usual: Tensor) -> Tensor:
-        n_options = self.transformer_.units_.n_options
-        return plan_by_forecast(self.model_, state, target, usual, n_options)
+    def _search(self, problem: Problem) -> Tensor:
+        return plan_by_forecast(problem)
 
-    def _loss(self, state: Any, target: Tensor, usual: Tensor) -> Loss:
-        return Miss.near(self.model_, state, target, usual).loss
+    def _loss(self, problem: Problem) -> Loss:
+        objective = Objective(problem, problem.usual)
+        return lambda plans: objective.target_loss(objective.forecasts(plans))
 
     @property
     def _device(self) -> torch.device:
         return next(self.model_.buffers()).device
 
-    def _tensors(self, sequences: Sequences) -> dict[str, Tensor]:
-        return {k: v.to(self._device) for k, v in sequences.padded().items()}
-
-    @torch.no_grad()
-    def _in_chunks(
+    def _solve(
         self,
-        function: Callable[..., tuple[Tensor, ...]],
+        function: Callable[[np.ndarray, Problem], tuple[Tensor, ...]],
         histories: Sequences,
-        *arrays: np.ndarray,
+        request: Request,
+        max_surprise: float,
     ) -> tuple[np.ndarray, ...]:
-        """Apply a function of the state to some subjects at a time, by length."""
-        histories = histories.tail(MAX_HISTORY)
-        order, results = np.argsort(histories.lengths, kind="stable"), []
-        for chunk in np.array_split(order, -(-len(order) // _SUBJECTS)):
-            state = self.model_.encode(**self._tensors(histories[chunk]))
-            inputs = [
-                torch.from_numpy(array[chunk]).to(self._device) for array in arrays
-            ]
-            results.append([part.cpu().numpy() for part in function(state, *inputs)])
-        restored = np.argsort(order)
-        return tuple(np.concatenate(p)[restored] for p in zip(*results, strict=True))
+        usual, care = self._usual(histories, request.horizon), self.support_.care
+        if self._device.type != "cpu":
+            care = copy.deepcopy(care).to(self._device)
+
+        def solve(chunk: np.ndarray, tensors: dict[str, Tensor]) -> tuple[Tensor, ...]:
+            problem = Problem(
+                request[chunk],
+                self.model_,
+                self.model_.encode(**tensors),
+                self.calibration_,
+                care,
+                care.encode(**tensors),
+                torch.from_numpy(usual[chunk]).to(self._device),
+                max_surprise,
+            )
+            return function(chunk, problem)
+
+        return in_chunks(solve, histories, self._device)

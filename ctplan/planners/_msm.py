@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression, Ridge
 from ctplan.nn.layout import Batch, Layout
 from ctplan.nn.msm import LinearForecaster
 from ctplan.panel import Sequences, robust_deviation
-from ctplan.planners._layout import measure_layout
-from ctplan.planners._model import MAX_HISTORY, ModelPlanner
+from ctplan.planners._chunks import MAX_HISTORY
+from ctplan.planners._model import ModelPlanner
 from ctplan.planners._parameters import NON_NEGATIVE, Constraints, planner_class
 from ctplan.planners._weights import clipped_weights, imbalance, log_propensity
 
@@ -61,9 +61,12 @@ class MSMPlanner(ModelPlanner):
     cumulative: bool = False
 
     def _fit(
-        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
+        self,
+        layout: Layout,
+        training: Sequences,
+        held_out: Sequences,
+        rng: np.random.Generator,
     ) -> None:
-        layout = measure_layout(self.transformer_, training, self.max_horizon)
         self.model_ = LinearForecaster(layout)
         training = training.segments(MAX_HISTORY)
         features, rows = self._describe_steps(training), training.rows

@@ -11,8 +11,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from ctplan.nn.dynamics import Dynamics
 from ctplan.nn.layout import Layout
 from ctplan.panel import Sequences
-from ctplan.planners._layout import measure_layout
-from ctplan.planners._model import MAX_HISTORY, ModelPlanner
+from ctplan.planners._chunks import MAX_HISTORY
+from ctplan.planners._model import ModelPlanner
 from ctplan.planners._parameters import (
     COUNT,
     NON_NEGATIVE,
@@ -62,9 +62,12 @@ class NeuralPlanner(ModelPlanner):
         """Complete the trained model from held-out subjects, if the method does."""
 
     def _fit(
-        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
+        self,
+        layout: Layout,
+        training: Sequences,
+        held_out: Sequences,
+        rng: np.random.Generator,
     ) -> None:
-        layout = measure_layout(self.transformer_, training, self.max_horizon)
         training, held_out = (s.segments(MAX_HISTORY) for s in (training, held_out))
         batch_size, max_epochs = self.batch_size, self.max_epochs
         if isinstance(batch_size, str):

@@ -7,6 +7,7 @@ from ctplan.nn.gnet import GNet
 from ctplan.nn.layout import Layout
 from ctplan.nn.rmsn import RMSN
 from ctplan.panel import Sequences
+from ctplan.planners._chunks import as_tensors
 from ctplan.planners._neural import BaselinePlanner
 from ctplan.planners._parameters import COUNT, NON_NEGATIVE, Constraints, planner_class
 
@@ -102,4 +103,5 @@ class GNetPlanner(BaselinePlanner):
         )
 
     def _finish(self, held_out: Sequences) -> None:
-        self.model_.adopt_residuals(**self._tensors(held_out[:_RESIDUAL_SEQUENCES]))
+        tensors = as_tensors(held_out[:_RESIDUAL_SEQUENCES], self._device)
+        self.model_.adopt_residuals(**tensors)

@@ -1,7 +1,7 @@
 """The VCIP planner."""
 
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
@@ -10,7 +10,7 @@ from ctplan.nn.layout import Layout
 from ctplan.nn.vcip import VCIP
 from ctplan.planners._neural import NeuralPlanner
 from ctplan.planners._parameters import COUNT, NON_NEGATIVE, Constraints, planner_class
-from ctplan.planning import Loss, descend
+from ctplan.planning import Loss, Problem, descend
 
 
 @planner_class
@@ -78,13 +78,18 @@ class VCIPPlanner(NeuralPlanner):
             self.step_likelihood,
         )
 
-    def _search(self, state: Any, target: Tensor, usual: Tensor) -> Tensor:
+    def _search(self, problem: Problem) -> Tensor:
         if self.objective != "elbo":
-            return super()._search(state, target, usual)
-        n_options = self.transformer_.units_.n_options
-        return descend(self._loss(state, target, usual), usual, n_options)
+            return super()._search(problem)
+        if problem.request.corridors or problem.request.prices is not None:
+            raise ValueError(
+                "The ELBO cannot keep a Corridor or prefer cheap plans. Use "
+                "objective='g-formula'."
+            )
+        return descend(problem, self._loss(problem))
 
-    def _loss(self, state: Any, target: Tensor, usual: Tensor) -> Loss:
+    def _loss(self, problem: Problem) -> Loss:
         if self.objective != "elbo":
-            return super()._loss(state, target, usual)
-        return lambda plans: self.model_.negative_elbo(state, plans, target.float())
+            return super()._loss(problem)
+        target = problem.tensor(problem.request.target.last_points()).float()
+        return lambda plans: self.model_.negative_elbo(problem.state, plans, target)

@@ -1,4 +1,4 @@
-"""Stabilised inverse-probability weights from logistic regressions, and their balance."""
+"""Inverse-probability weights from logistic regressions, and their balance."""
 
 import numpy as np
 from scipy.stats import norm

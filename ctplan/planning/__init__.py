@@ -1,22 +1,47 @@
-"""Targets, the search over treatments, and the resulting plan."""
+"""Targets, constraints, the search over treatments, and the resulting plan."""
 
-from ctplan.planning._intervals import interval_offsets
-from ctplan.planning._objectives import Forecaster, Miss
+from ctplan.planning._calibration import Calibration
+from ctplan.planning._choices import Loss, in_parts
+from ctplan.planning._constraints import (
+    Bounds,
+    Budget,
+    Corridor,
+    Fixed,
+    Levels,
+    MaxChange,
+)
+from ctplan.planning._objectives import Forecaster, Objective, Problem
 from ctplan.planning._plan import Plan
-from ctplan.planning._search import Loss, descend, plan_by_forecast, search_options
-from ctplan.planning._targets import read_target
+from ctplan.planning._report import Forecast, report
+from ctplan.planning._request import NO_TARGET, Request
+from ctplan.planning._search import descend, plan_by_forecast
+from ctplan.planning._targets import At, Hold, Range, read_target
 from ctplan.planning._usual import cohort_care, usual_care
 
 __all__ = [
+    "NO_TARGET",
+    "At",
+    "Bounds",
+    "Budget",
+    "Calibration",
+    "Corridor",
+    "Fixed",
+    "Forecast",
     "Forecaster",
+    "Hold",
+    "Levels",
     "Loss",
-    "Miss",
+    "MaxChange",
+    "Objective",
     "Plan",
+    "Problem",
+    "Range",
+    "Request",
     "cohort_care",
     "descend",
-    "interval_offsets",
+    "in_parts",
     "plan_by_forecast",
     "read_target",
-    "search_options",
+    "report",
     "usual_care",
 ]

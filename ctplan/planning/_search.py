@@ -1,185 +1,153 @@
-"""The search over treatment sequences, for many subjects at once.
+"""From a problem to its plans.
 
 Plans are tensors of shape (subjects, horizon, treatments), holding each dose as a
 share of its range and each option's number.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any
-
+import numpy as np
 import torch
 from torch import Tensor
 
-from ctplan.planning._objectives import Forecaster, Miss
+from ctplan.panel import Dose
+from ctplan.planning._choices import Loss, search_choices
+from ctplan.planning._doses import linear_correction, refine_doses
+from ctplan.planning._objectives import Objective, Problem, Verdict
 
-Loss = Callable[[Tensor], Tensor]
-"""Maps plans with an axis of candidates second to (subjects, candidates)."""
-
-_MAX_ENUMERATED = 256
-_BEAM_WIDTH = 8
-_SWEEPS = 2
-# In nats: a departure from usual care has to bring at least this much.
-_SWITCH_COST = 1e-3
-_RETRY_GAIN = 0.1
-_MAX_DOSE_STEP = 0.3
-_MIN_DAMPING = 1e-2
-_SETTLED = 1e-4
-
-
-def plan_by_forecast(
-    model: Forecaster,
-    state: Any,
-    target: Tensor,
-    usual: Tensor,
-    n_options: Sequence[int],
-) -> Tensor:
-    """Find a plan near usual care whose forecast is nearest to the target."""
-    miss = Miss.near(model, state, target, usual, accurate=False)
-    plan = refine_doses(miss, usual, n_options, n_steps=10)
-    plan = _retry_from_middle(miss, plan, n_options)
-    miss = Miss.near(model, state, target, plan)
-    plan = refine_doses(miss, plan, n_options, n_steps=3)
-    if all(n_options):
-        return search_options(miss.loss, plan, usual, n_options)
-    if any(n_options):
-        switched = search_options(
-            _with_doses_refitted(miss, plan, n_options), plan, usual, n_options
-        )
-        switched = refine_doses(miss, switched, n_options, n_steps=8)
-        before, after = miss.loss(torch.stack([plan, switched], 1)).T
-        plan = switched.where((after < before - _SWITCH_COST)[:, None, None], plan)
-    return plan
-
-
-def _with_doses_refitted(miss: Miss, plan: Tensor, n_options: Sequence[int]) -> Loss:
-    """Judge options by what would be left after a linear correction of the doses."""
-    _, jacobian = _linearise(miss, plan)
-    jacobian = jacobian * plan.new_tensor(n_options).eq(0).repeat(plan.shape[1])
-
-    def loss(plans: Tensor) -> Tensor:
-        residual = miss(plans).flatten(0, 1)
-        slopes = jacobian.repeat_interleave(plans.shape[1], 0)
-        doses = plans.flatten(0, 1).flatten(1).clamp(max=1)
-        step = _bounded_step(residual, slopes, doses, residual.new_zeros(1), reach=1)
-        left = residual + (slopes @ step.double()[..., None])[..., 0]
-        return left.square().sum(1).view(plans.shape[:2]) / 2
-
-    return loss
-
-
-def _retry_from_middle(miss: Miss, plan: Tensor, n_options: Sequence[int]) -> Tensor:
-    """Rescue plans that stalled where the response is flat, as it often is near 0."""
-    loss = miss.loss(plan[:, None])[:, 0]
-    if all(n_options) or (loss < _RETRY_GAIN).all():
-        return plan
-    middle = plan.where(plan.new_tensor(n_options) > 0, 0.5)
-    retried = refine_doses(miss, middle, n_options, n_steps=8)
-    better = miss.loss(retried[:, None])[:, 0] < 0.9 * loss - _RETRY_GAIN
-    return retried.where(better[:, None, None], plan)
-
-
-def refine_doses(
-    miss: Miss, plan: Tensor, n_options: Sequence[int], n_steps: int
-) -> Tensor:
-    """Take damped Gauss-Newton steps, each the smallest that would close the gap."""
-    if all(n_options):
-        return plan
-    is_dose = plan.new_tensor(n_options).eq(0).repeat(plan.shape[1])
-    residual, jacobian = _linearise(miss, plan)
-    damping = residual.new_full((len(plan),), 0.01)
-    for _ in range(n_steps):
-        doses = plan.flatten(1)
-        step = _bounded_step(residual, jacobian * is_dose, doses, damping) * is_dose
-        if step.abs().max() < _SETTLED:
-            break
-        trial = (doses + step).view_as(plan)
-        trial_residual, trial_jacobian = _linearise(miss, trial)
-        better = trial_residual.square().sum(1) < residual.square().sum(1)
-        plan = trial.where(better[:, None, None], plan)
-        residual = trial_residual.where(better[:, None], residual)
-        jacobian = trial_jacobian.where(better[:, None, None], jacobian)
-        damping = torch.where(better, damping / 4, (damping * 8).clamp(min=1))
-    return plan
+# In nats: what a second start, or one step's departure from usual care, must gain.
+_RETRY_GAIN, _DEPARTURE_COST = 0.1, 1e-3
+_APPROACH, _POLISH = (0.0,) * 8, (0.0,) * 3
+_PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0)
+_PREFER_CHEAP = (1.0,) * 5 + (0.0, 0.5, 0.5, 0.25, 0.1, 0.0, 0.0)
+_BISECTIONS = 12
 
 
 @torch.no_grad()
-def search_options(
-    loss: Loss, plan: Tensor, usual: Tensor, n_options: Sequence[int]
-) -> Tensor:
-    """Choose options by beam search, which is exhaustive when there are few plans."""
-    horizon, is_option = plan.shape[1], plan.new_tensor(n_options) > 0
-    cells = [
-        (step, index, count)
-        for step in reversed(range(horizon))
-        for index, count in enumerate(n_options)
-        if count
-    ]
-    exhaustive = math.prod(count for *_, count in cells) <= _MAX_ENUMERATED
-
-    def best(beam: Tensor, width: int) -> Tensor:
-        switches = (beam != usual[:, None])[..., is_option].sum((2, 3))
-        order = (loss(beam) + _SWITCH_COST * switches).argsort(dim=1, stable=True)
-        return beam.take_along_dim(order[:, :width, None, None], 1)
-
-    for _ in range(1 if exhaustive else _SWEEPS):
-        beam = plan[:, None]
-        for step, index, count in cells:
-            if not exhaustive and beam.shape[1] > _BEAM_WIDTH:
-                beam = best(beam, _BEAM_WIDTH)
-            options = torch.arange(count, device=plan.device).repeat(beam.shape[1])
-            beam = beam.repeat_interleave(count, 1)
-            beam[:, :, step, index] = options
-        plan = best(beam, 1)[:, 0]
-    return plan
-
-
-def descend(
-    loss: Loss, usual: Tensor, n_options: Sequence[int], n_steps: int = 100
-) -> Tensor:
-    """Minimise any loss by gradient descent on the doses, then search the options."""
-    plan, is_dose = usual, usual.new_tensor(n_options) == 0
+def plan_by_forecast(problem: Problem) -> Tensor:
+    """Find the preferred plan among those whose forecast best meets the request."""
+    request, feasible = problem.request, problem.request.feasible
+    is_dose, is_continuous = _kinds(problem)
+    plan = feasible.repair(problem.usual, relaxed=True)
+    objective = Objective(problem, plan)
     if is_dose.any():
-        logits = usual.logit(eps=0.02).requires_grad_()
-        optimizer = torch.optim.Adam([logits], lr=0.2)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
-        for _ in range(n_steps):
-            with torch.enable_grad():
-                total = loss(logits.sigmoid().where(is_dose, usual)[:, None]).sum()
-            (logits.grad,) = torch.autograd.grad(total, logits)
-            optimizer.step()
-            schedule.step()
-        plan = logits.detach().sigmoid().where(is_dose, usual)
-    return search_options(loss, plan, usual, n_options) if any(n_options) else plan
+        plan = refine_doses(objective, plan, is_dose, _APPROACH)
+        plan = _retry_from_middle(objective, plan, is_dose)
+        # The shortest steps to a point are already the nearest to usual care.
+        if request.prices is not None:
+            plan = refine_doses(objective, plan, is_dose, _PREFER_CHEAP)
+        elif not request.target.points[~np.isnan(request.target.low)].all():
+            plan = refine_doses(objective, plan, is_dose, _PREFER_USUAL)
+        for _ in range(2 if request.corridors else 1):
+            objective = Objective(problem, plan, objective)
+            plan = refine_doses(objective, plan, is_dose, _POLISH)
+    if not is_continuous.all():
+        plan = _choose(objective, feasible.repair(plan), is_continuous)
+    return keep_supported(problem, plan)
 
 
-@torch.enable_grad()
-def _linearise(miss: Miss, plan: Tensor) -> tuple[Tensor, Tensor]:
-    """One copy of the plan for each residual gives the Jacobian in one pass."""
-    copies = plan[:, None].repeat(1, miss.goal.shape[-1], 1, 1).requires_grad_()
-    residual = miss(copies).diagonal(dim1=1, dim2=2)
-    (jacobian,) = torch.autograd.grad(residual.sum(), copies)
-    return residual.detach(), jacobian.flatten(2).double()
+@torch.no_grad()
+def descend(problem: Problem, loss: Loss, n_steps: int = 100) -> Tensor:
+    """Minimise any loss by projected gradient descent, then search the choices."""
+    feasible, (is_dose, is_continuous) = problem.request.feasible, _kinds(problem)
+    plan = feasible.repair(problem.usual, relaxed=True).requires_grad_()
+    optimizer = torch.optim.Adam([plan], lr=0.03)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
+    for _ in range(n_steps if is_dose.any() else 0):
+        with torch.enable_grad():
+            plan.grad = (
+                torch.autograd.grad(loss(plan[:, None]).sum(), plan)[0] * is_dose
+            )
+        optimizer.step()
+        schedule.step()
+        plan.copy_(feasible.repair(plan.detach(), relaxed=True))
+    plan = plan.detach()
+    plan = plan if is_continuous.all() else search_choices(loss, plan, feasible)
+    return keep_supported(problem, plan)
 
 
-def _bounded_step(
-    residual: Tensor,
-    jacobian: Tensor,
-    doses: Tensor,
-    damping: Tensor,
-    reach: float = _MAX_DOSE_STEP,
-) -> Tensor:
-    """Solve for the step, pinning doses that hit a limit and sharing out the rest."""
-    low = (-doses).clamp(min=-reach).double()
-    high = (1 - doses).clamp(max=reach).double()
-    step, free = torch.zeros_like(low), torch.ones_like(low, dtype=torch.bool)
-    for _ in range(3):
-        active = jacobian * free[:, None]
-        gap = residual[..., None] + (jacobian - active) @ step[..., None]
-        normal = active @ active.mT
-        diagonal = normal.diagonal(dim1=1, dim2=2)
-        diagonal += damping[:, None] * (diagonal + 1) + _MIN_DAMPING
-        wanted = -(active.mT @ torch.linalg.solve(normal, gap))[..., 0]
-        step = wanted.clamp(low, high).where(free, step)
-        free = free & (step == wanted)
-    return step.float()
+def keep_supported(problem: Problem, plan: Tensor) -> Tensor:
+    """Draw any plan that is still too unusual back towards the safest one."""
+
+    def is_supported(plan: Tensor) -> Tensor:
+        surprise = problem.care.surprise(problem.context, plan[:, None])[:, 0]
+        return (surprise <= problem.surprise_limit)[:, None, None]
+
+    kept = is_supported(plan)
+    if kept.all():
+        return plan
+    found, safest = plan.where(kept, problem.safest), problem.safest
+    is_dose, _ = _kinds(problem)
+    low, high = kept.float(), torch.ones_like(kept, dtype=plan.dtype)
+    for _ in range(_BISECTIONS):
+        share = (low + high) / 2
+        blend = safest.lerp(plan, share).where(is_dose, plan.where(share > 0.5, safest))
+        trial = problem.request.feasible.repair(blend)
+        passes = is_supported(trial) & ~kept
+        found = trial.where(passes, found)
+        low, high = share.where(passes, low), high.where(passes, share)
+    return found
+
+
+def _kinds(problem: Problem) -> tuple[Tensor, Tensor]:
+    """Say which treatments are doses, and which of those have no levels."""
+    treatments, like = problem.request.feasible.treatments, problem.usual
+    return (
+        like.new_tensor([isinstance(t.treatment, Dose) for t in treatments]).bool(),
+        like.new_tensor([t.levels is None for t in treatments]).bool(),
+    )
+
+
+def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
+    """Rescue plans that stalled where the response is flat, as it often is near 0."""
+
+    def total(plan: Tensor) -> Tensor:
+        return objective.judge(objective.measures(plan[:, None])).total[:, 0]
+
+    if ((before := total(plan)) < _RETRY_GAIN).all():
+        return plan
+    middle = objective.problem.request.feasible.repair(plan.where(~is_dose, 0.5), True)
+    retried = refine_doses(objective, middle, is_dose, _APPROACH[:6])
+    return retried.where((total(retried) < before - _RETRY_GAIN)[:, None, None], plan)
+
+
+def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor:
+    """Search the options and levels, allowing for what the doses can make up."""
+    problem = objective.problem
+
+    def loss(plans: Tensor, measures: Tensor | None = None) -> Tensor:
+        measures = objective.measures(plans) if measures is None else measures
+        verdict = Verdict(
+            objective.target_loss(measures), objective.judge(measures).breach
+        )
+        return verdict.total + _DEPARTURE_COST * _departure(
+            problem, plans, ~is_continuous
+        )
+
+    if not is_continuous.any():
+        return search_choices(loss, plan, problem.request.feasible)
+    plan = refine_doses(objective, plan, is_continuous, _POLISH)
+    correct = linear_correction(objective, plan, is_continuous)
+    switched = search_choices(
+        lambda plans: loss(plans, correct(objective.measures(plans))),
+        plan,
+        problem.request.feasible,
+    )
+    switched = refine_doses(objective, switched, is_continuous, _APPROACH)
+    before, after = loss(torch.stack([plan, switched], 1)).T
+    return switched.where((after < before)[:, None, None], plan)
+
+
+def _departure(problem: Problem, plans: Tensor, counted: Tensor) -> Tensor:
+    """Measure plans by their distance from usual care, or by their cost."""
+    request = problem.request
+    if request.prices is None:
+        return ((plans - problem.usual[:, None]).square().clamp(max=1) * counted).sum(
+            (2, 3)
+        )
+    treatments = request.feasible.treatments
+    codes = plans.cpu().numpy()
+    amounts = [
+        t.treatment.to_values(codes[..., i]) - t.treatment.low
+        for i, t in enumerate(treatments)
+    ]
+    dearest = np.abs(request.prices * [t.span for t in treatments]).max() or 1.0
+    return problem.tensor(np.stack(amounts, -1).sum(axis=2) @ request.prices / dearest)

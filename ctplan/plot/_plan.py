@@ -1,20 +1,22 @@
-"""The figure of one subject's plan."""
+"""The figure of one subject's plan, alone or beside others."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 
-_PAST, _FUTURE, _TARGET = "0.35", "C0", "C3"
+from ctplan.plot._common import get_axes, plain
+
+_PAST, _TARGET = "0.35", "crimson"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PlanDisplay:
-    """A subject's history, target, forecast and treatments.
+    """A subject's history, target, forecasts and treatments.
 
     Made by :meth:`ctplan.Plan.plot`. The tables are indexed by time.
 
@@ -22,10 +24,10 @@ class PlanDisplay:
     ----------
     measured, given : pandas.DataFrame
         The outcomes and the treatments so far.
-    planned, forecast : pandas.DataFrame
-        The treatments to come, and the outcomes with their intervals.
-    target : pandas.Series
-        The targets, by outcome.
+    plans : list of tuple
+        Each plan's label, its treatments, and its forecast with intervals.
+    target, corridor : pandas.DataFrame
+        Limits on the outcomes, in ``_low`` and ``_high`` columns.
     title : str
         Names the subject.
 
@@ -39,60 +41,73 @@ class PlanDisplay:
 
     measured: pd.DataFrame
     given: pd.DataFrame
-    planned: pd.DataFrame
-    forecast: pd.DataFrame
-    target: pd.Series
+    plans: Sequence[tuple[str, pd.DataFrame, pd.DataFrame]]
+    target: pd.DataFrame
+    corridor: pd.DataFrame
     title: str
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw on `ax`, one Axes for each outcome and treatment, or a new figure."""
-        heights = [2.6] * self.measured.shape[1] + [1.1] * self.planned.shape[1]
-        if ax is None:
-            _, ax = plt.subplots(
-                len(heights),
-                sharex=True,
-                figsize=(7.5, sum(heights) + 0.6),
-                height_ratios=heights,
-                layout="constrained",
-            )
-        self.axes_ = np.ravel(ax)
-        if len(self.axes_) != len(heights):
-            raise ValueError(
-                f"ax must hold {len(heights)} Axes, one for each outcome and "
-                f"treatment, got {len(self.axes_)}."
-            )
-        self.figure_ = self.axes_[0].figure
-        for axes, name in zip(self.axes_, [*self.measured, *self.planned], strict=True):
+        heights = [2.6] * self.measured.shape[1] + [1.1] * self.given.shape[1]
+        self.axes_ = get_axes(
+            ax,
+            (len(heights), 1),
+            "one for each outcome and treatment",
+            sharex=True,
+            figsize=(8.5, sum(heights) + 0.6),
+            height_ratios=heights,
+        )
+        first, last, times = self.axes_[0], self.axes_[-1], self.measured.index
+        self.figure_ = first.figure
+        for axes, name in zip(self.axes_, [*self.measured, *self.given], strict=True):
             draw = self._draw_outcome if name in self.measured else self._draw_treatment
             draw(axes, name)
-            axes.set_ylabel(_plain(name))
-            axes.spines[["top", "right"]].set_visible(False)
-        self.axes_[0].set_title(_plain(self.title), loc="left")
-        self.axes_[0].legend(frameon=False)
-        self.axes_[-1].set_xlabel(_plain(self.measured.index.name))
+            axes.set_ylabel(plain(name))
+        first.set_title(plain(self.title), loc="left")
+        first.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        last.set_xlabel(plain(times.name) + " (hours)" * (times.dtype.kind == "m"))
+        if _times(self.measured).dtype.kind == "M":
+            locator, zone = last.xaxis.get_major_locator(), getattr(times, "tz", None)
+            last.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=zone))
         return self
 
     def _draw_outcome(self, ax: Axes, name: Hashable) -> None:
-        past, ahead = self.measured[name].dropna(), _times(self.forecast)
-        low, high = self.forecast[f"{name}_low"], self.forecast[f"{name}_high"]
+        past, ends = self.measured[name].dropna(), [f"{name}_low", f"{name}_high"]
         ax.plot(_times(past), past, ".-", color=_PAST, label="measured")
-        ax.plot(ahead, self.forecast[name], ".-", color=_FUTURE, label="forecast")
-        ax.fill_between(ahead, low, high, color=_FUTURE, alpha=0.25, label="interval")
-        if name in self.target:
-            goal = [self.target[name]]
-            ax.plot(ahead[-1:], goal, "x", color=_TARGET, ms=9, mew=2, label="target")
+        for number, (label, _, forecast) in enumerate(self.plans):
+            ahead, color = _times(forecast), f"C{number}"
+            ax.plot(ahead, forecast[name], ".-", color=color, label=plain(label))
+            low, high = forecast[ends].to_numpy().T
+            ax.fill_between(
+                ahead, low, high, color=color, alpha=0.2, lw=len(ahead) == 1
+            )
+
+        if not (corridor := self.corridor[ends].dropna()).empty:
+            limits = corridor.where(np.isfinite(corridor))
+            lines = ax.plot(_times(corridor), limits, "_--", color=_TARGET, lw=1)
+            lines[0].set_label("corridor")
+        if not (target := self.target[ends].dropna()).empty:
+            (low, high), times = target.to_numpy().T, _times(target)
+            is_point, label = low == high, "target"
+            if is_point.any():
+                style: Any = {"color": _TARGET, "ms": 9, "mew": 2, "label": label}
+                ax.plot(times[is_point], low[is_point], "x", **style)
+                label = "target range"
+            if not is_point.all():
+                # An open side runs to the edge of the plot.
+                limits = np.r_[low, high]
+                edges = np.r_[ax.get_ylim(), limits[np.isfinite(limits)]]
+                low, high = np.clip([low, high], edges.min(), edges.max())[:, ~is_point]
+                style = {"color": _TARGET, "lw": 6, "alpha": 0.35, "label": label}
+                ax.vlines(times[~is_point], low, high, **style)
 
     def _draw_treatment(self, ax: Axes, name: Hashable) -> None:
-        is_numeric = pd.api.types.is_numeric_dtype(self.planned[name])
-        for table, color in ((self.given, _PAST), (self.planned, _FUTURE)):
+        is_numeric = pd.api.types.is_numeric_dtype(self.plans[0][1][name])
+        planned = [(plan[1], f"C{number}") for number, plan in enumerate(self.plans)]
+        for table, color in [(self.given, _PAST), *planned]:
             column = table[name].dropna()
-            values = pd.to_numeric(column) if is_numeric else column.map(_plain)
+            values = pd.to_numeric(column) if is_numeric else column.map(plain)
             ax.plot(_times(column), values.tolist(), ".-", color=color, ds="steps-mid")
-
-
-def _plain(text: object) -> str:
-    """Keep matplotlib from reading a user's dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")
 
 
 def _times(table: pd.DataFrame | pd.Series) -> pd.Index:

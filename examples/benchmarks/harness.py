@@ -16,6 +16,9 @@ REPORTED_SEEDS = (0, 1, 2, 3, 4)
 """Defaults are tuned on seeds from 100 up, never on these."""
 
 
+BASELINES = ("RMSN", "CRN", "GNet", "CT", "EDCT", "ACTIN", "MSM max_imbalance=null")
+
+
 def make_planner(label, seed):
     """Build a planner from a label such as ``VCIP`` or ``VCIP objective="elbo"``."""
     name, *settings = label.split()

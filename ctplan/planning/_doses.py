@@ -1,0 +1,128 @@
+"""The search over doses: a sequence of linearised problems."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from ctplan.planning._objectives import BREACH_WEIGHT, Objective
+from ctplan.planning._quadratic import nearest_within
+
+_MAX_STEP = 0.3
+_MIN_DAMPING = 1e-2
+_CORRECTIONS = 6
+_SETTLED = 1e-4
+_SAVING_STEP = 0.25
+# In nats: how far a step towards the preferred plan may leave the target for a while.
+_DETOUR = 1.0
+
+
+def refine_doses(
+    objective: Objective, plan: Tensor, movable: Tensor, pulls: Sequence[float]
+) -> Tensor:
+    """Take damped Gauss-Newton steps, each the smallest that would meet the limits.
+
+    There is one step for each of `pulls`, which says how far that step also leans
+    towards the preferred plan. Only the `movable` treatments change.
+    """
+    if not movable.any():
+        return plan
+    feasible = objective.problem.request.feasible
+    measures, jacobian = objective.linearise(plan)
+    damping = measures.new_full((len(plan),), 0.01)
+    for number, pull in enumerate(pulls):
+        lean = pull * _towards_preferred(objective, plan)
+        step = _best_step(objective, plan, movable, measures, jacobian, damping, lean)
+        trial = feasible.repair(plan + step, relaxed=True).where(movable, plan)
+        if (trial - plan).abs().max() < _SETTLED:
+            if not any(pulls[number + 1 :]):
+                break
+            continue
+        trial_measures, trial_jacobian = objective.linearise(trial)
+        before, after = objective.judge(
+            torch.stack([measures, trial_measures], 1)
+        ).total.T
+        better = after < before.clamp(min=_DETOUR * (pull > 0)) + 1e-12
+        plan = trial.where(better[:, None, None], plan)
+        measures = trial_measures.where(better[:, None], measures)
+        jacobian = trial_jacobian.where(better[:, None, None], jacobian)
+        if not pull:
+            damping = torch.where(better, damping / 4, (damping * 8).clamp(min=1))
+    return plan
+
+
+def linear_correction(
+    objective: Objective, plan: Tensor, movable: Tensor
+) -> Callable[[Tensor], Tensor]:
+    """Estimate, for other plans' measures, what refitting the doses would make them."""
+    _, jacobian = objective.linearise(plan)
+    slopes = jacobian[:, : objective.n_targets] * movable.repeat(plan.shape[1])
+    problem, doses = objective.problem, plan.flatten(1)
+    low, high = (problem.tensor(problem.request.feasible.box()).flatten(2) - doses)[
+        :, :, None
+    ]
+    inverse = torch.linalg.pinv(slopes, atol=_MIN_DAMPING**0.5)
+
+    def correct(measures: Tensor) -> Tensor:
+        step = measures.new_zeros(*measures.shape[:2], doses.shape[1])
+        for _ in range(_CORRECTIONS):
+            moved = measures + step @ jacobian.mT
+            gap = moved.clamp(objective.low[:, None], objective.high[:, None]) - moved
+            step = (step + gap[..., : objective.n_targets] @ inverse.mT).clamp(
+                low, high
+            )
+            step = step * movable.repeat(plan.shape[1])
+        # A dose's surprise is far from linear, so its slope is not trusted.
+        return torch.cat(
+            [(measures + step @ jacobian.mT)[..., :-1], measures[..., -1:]], -1
+        )
+
+    return correct
+
+
+def _best_step(
+    objective: Objective,
+    plan: Tensor,
+    movable: Tensor,
+    measures: Tensor,
+    jacobian: Tensor,
+    damping: Tensor,
+    lean: Tensor,
+) -> Tensor:
+    """Solve the linearised problem, within the constraints and a trust region."""
+    problem, doses = objective.problem, plan.flatten(1).double()
+    free = movable.repeat(plan.shape[1])
+    box = problem.tensor(problem.request.feasible.box()).flatten(2) - doses
+    box = box.clamp(-_MAX_STEP, _MAX_STEP) * free
+    links, *ends = map(problem.tensor, problem.request.feasible.links())
+    limits = [
+        torch.cat([own - measures, end - doses @ links.T], 1)
+        for own, end in zip((objective.low, objective.high), ends, strict=True)
+    ]
+    miss = objective.judge(measures[:, None]).miss
+    is_target = (
+        torch.arange(measures.shape[1], device=plan.device) < objective.n_targets
+    )
+    weights = torch.where(is_target, 1, BREACH_WEIGHT * (1 + miss))
+    curvature = (jacobian * free).square().sum(-1)
+    weights = weights / (damping[:, None] * (weights * curvature + 1) + _MIN_DAMPING)
+    step = nearest_within(
+        lean.flatten(1).double(),
+        (box[0], box[1]),
+        torch.cat([jacobian, links.expand(len(plan), -1, -1)], 1),
+        (limits[0], limits[1]),
+        torch.cat([weights, torch.full_like(ends[0], torch.inf)], 1),
+    )
+    return step.float().view_as(plan)
+
+
+def _towards_preferred(objective: Objective, plan: Tensor) -> Tensor:
+    request = objective.problem.request
+    if request.prices is None:
+        return objective.problem.usual - plan
+    slopes = plan.new_tensor(
+        request.prices * [t.span for t in request.feasible.treatments]
+    )
+    return (-_SAVING_STEP * slopes / slopes.abs().max().clamp(min=1e-30)).expand_as(
+        plan
+    )

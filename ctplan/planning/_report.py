@@ -1,0 +1,119 @@
+"""Turning a forecast into the tables that the user reads."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctplan.panel import Panel, PanelTransformer, future_table
+from ctplan.planning._calibration import Calibration, chance_within
+from ctplan.planning._plan import Plan
+from ctplan.planning._request import Request
+from ctplan.planning._targets import Limits
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Outcomes of shape (subjects, horizon, outcomes), ready to report."""
+
+    transformer: PanelTransformer
+    calibration: Calibration
+    mean: np.ndarray
+    std: np.ndarray
+    """Both on the model's scale."""
+    expected: np.ndarray
+    """The mean in the user's units."""
+
+    def interval(self, coverage: float) -> np.ndarray:
+        offsets = self.calibration.interval(coverage, self.mean.shape[1])
+        return self.transformer.units_.decode_outcomes(
+            self.mean + self.std * offsets[:, None]
+        )
+
+    def chance(self, limits: Limits) -> np.ndarray:
+        """Return the chance of meeting all ranges in `limits`; NaN if there is none."""
+        ranges = [np.where(limits.points, np.nan, end) for end in limits]
+        if np.isnan(ranges[0]).all():
+            return np.full(len(self.mean), np.nan)
+        errors = self.calibration.even_sample(self.mean.shape[1])
+        scaled = self.transformer.units_.encode_limits(*ranges)
+        chances = chance_within(scaled, self.mean, self.std, errors)
+        return np.where(np.isnan(ranges[0]).all(axis=(1, 2)), np.nan, chances)
+
+    def table(self, history: Panel, coverage: float) -> pd.DataFrame:
+        (low, high), columns = self.interval(coverage), {}
+        for index, name in enumerate(history.roles.outcomes):
+            columns[name] = self.expected[..., index]
+            columns[f"{name}_low"], columns[f"{name}_high"] = (
+                low[..., index],
+                high[..., index],
+            )
+        return future_table(history, self.transformer.grid_, 1, columns)
+
+    def samples(
+        self, history: Panel, n_samples: int, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        errors = self.calibration.sample(self.mean.shape[1], n_samples, rng)
+        scaled = self.mean[:, None] + self.std[:, None] * errors
+        values = self.transformer.units_.decode_outcomes(scaled).reshape(
+            -1, *errors.shape[1:]
+        )
+        copies = history.origins()[np.arange(len(history)).repeat(n_samples)]
+        numbers = np.arange(len(values))[:, None] % n_samples + np.zeros(
+            errors.shape[1], int
+        )
+        columns: dict[Hashable, np.ndarray] = {"sample": numbers}
+        columns.update(
+            zip(history.roles.outcomes, np.moveaxis(values, -1, 0), strict=True)
+        )
+        return future_table(copies, self.transformer.grid_, 1, columns)
+
+
+def report(
+    history: Panel,
+    request: Request,
+    treatments: Mapping[Hashable, np.ndarray],
+    forecast: Forecast,
+    support: np.ndarray,
+    min_support: float,
+    coverage: float,
+) -> Plan:
+    """Assemble a plan, and say whether it does what was asked."""
+    roles, grid, target = history.roles, forecast.transformer.grid_, request.target
+    trajectory = forecast.table(history, coverage)
+    summary = trajectory.drop(columns=[*roles.subject, roles.time])
+    summary = summary[request.horizon - 1 :: request.horizon].set_axis(history.subjects)
+    summary["probability"] = forecast.chance(target)
+
+    low, high = np.where(target.points, forecast.interval(coverage), forecast.expected)
+    missed = (high < target.low) | (low > target.high)
+    chances = [forecast.chance(corridor.limits) for corridor in request.corridors]
+    kept = [c >= p for c, (_, p) in zip(chances, request.corridors, strict=True)]
+    backed = support >= min_support
+    summary["reachable"] = np.logical_and.reduce(
+        [~missed.any(axis=(1, 2)), backed, *kept]
+    )
+    summary["support"] = support
+    if chances:
+        summary["corridor_probability"] = np.min(chances, axis=0)
+
+    def limits_table(limits: list[Limits]) -> pd.DataFrame:
+        blank = Limits.empty(history, request.horizon)
+        lows, highs = zip(blank, *limits, strict=True)
+        ends = {"low": np.fmax.reduce(lows), "high": np.fmin.reduce(highs)}
+        columns: dict[Hashable, np.ndarray] = {
+            f"{name}_{side}": end[..., index]
+            for index, name in enumerate(roles.outcomes)
+            for side, end in ends.items()
+        }
+        return future_table(history, grid, 1, columns)
+
+    return Plan(
+        future_table(history, grid, 1 - roles.lag, treatments),
+        trajectory,
+        summary,
+        limits_table([target]),
+        limits_table([corridor.limits for corridor in request.corridors]),
+        history,
+    )
