@@ -10,11 +10,10 @@ from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
 from ctplan.nn.head import Change, Head, count_features, feature_groups, join_features
 from ctplan.nn.layout import ActionEncoder, Batch, Layout
-from ctplan.nn.likelihood import Effects, robust_nll, robust_weights, solve_effects
+from ctplan.nn.likelihood import Effects, infer_effects, robust_nll
 from ctplan.nn.readings import Readings, sum_between_readings, track
 
 _OUTLIER_CUTOFF = 4.0**2
-_EFFECT_UPDATES = 3
 
 
 class Steps(NamedTuple):
@@ -151,32 +150,16 @@ class Dynamics(nn.Module, ABC):
         Returns the negative log-likelihood of each step and variable, the posterior
         of the effects, and the changes summed over the gap that each step is in.
         """
-        mask, moves = batch.observed[:, 1:], self.moves(batch, steps)
-
-        def compare(effects: Effects) -> tuple[Tensor, Tensor, Tensor, Change]:
-            bent = self.head.bend(change, effects.mean[:, None])
-            terms = torch.cat([torch.stack(bent[:2], -1), bent.loadings], -1)
-            totals = sum_between_readings(
-                terms * batch.transitions[..., None, None], steps.anchors
-            )
-            summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
-            mean, variance, loadings = (part[:, :-1] for part in summed)
-            return (moves - mean) * mask, variance.where(mask, 1), loadings, summed
-
-        # The posterior maximises the bound, so no gradient need pass through it.
-        effects = Effects.prior(change.loadings)
-        with torch.no_grad():
-            for number in range(_EFFECT_UPDATES if self.head.n_effects else 0):
-                residuals, variance, loadings, _ = compare(effects)
-                if number:
-                    errors = effects.squared_errors(residuals, loadings)
-                else:  # Under the prior, the effects are more noise and not error.
-                    errors = residuals.square() / (
-                        1 + loadings.square().sum(-1) / variance
-                    )
-                weights = robust_weights(errors, variance, self.cutoffs) * mask
-                effects = solve_effects(residuals, loadings, weights)
-        residuals, variance, loadings, summed = compare(effects)
+        terms = torch.cat([torch.stack(change[:2], -1), change.loadings], -1)
+        totals = sum_between_readings(
+            terms * batch.transitions[..., None, None], steps.anchors
+        )
+        summed = Change(totals[..., 0], totals[..., 1], totals[..., 2:])
+        mean, variance, loadings = (part[:, :-1] for part in summed)
+        mask = batch.observed[:, 1:]
+        residuals = (self.moves(batch, steps) - mean) * mask
+        variance = variance.where(mask, 1)
+        effects = infer_effects(residuals, loadings, variance, mask, self.cutoffs)
         errors = effects.squared_errors(residuals, loadings)
         return robust_nll(errors, variance, self.cutoffs) * mask, effects, summed
 
@@ -247,8 +230,7 @@ class Dynamics(nn.Module, ABC):
         change, summary, memory = self.forecast_step(
             features[:, :, None], actions[:, :, None], state.memory, state.depth
         )
-        change = Change(*(part.squeeze(2) for part in change))
-        mean, variance, loadings = self.head.bend(change, state.effects.mean)
+        mean, variance, loadings = (part.squeeze(2) for part in change)
         mean = mean + (loadings * state.effects.mean).sum(-1)
         state = state._replace(
             memory=memory, last_action=actions, depth=state.depth + 1

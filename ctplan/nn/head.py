@@ -70,25 +70,9 @@ class Head(nn.Module):
         outputs = self.network(summary, *current, actions)
         mean, spread, loadings = outputs.tensor_split([size, 2 * size], -1)
         std = self.min_std + softplus(spread).square()
-        return Change(
-            mean, std.square(), loadings.unflatten(-1, (size, self.n_effects))
-        )
-
-    def bend(self, change: Change, effects: Tensor) -> Change:
-        """Pass the forecast through a learned curve, linearised at the given effects.
-
-        The curve lets effects that add up on another scale, such as shares of cells
-        killed under a logarithmic outcome, still be linear inside it.
-        """
-        if not self.n_effects:
-            return change
-        own = (change.loadings * effects).sum(-1)
-        linear = change.mean + own
-        divisor = 1 + self.curvature * linear / 2
-        gain = 1 / divisor.clamp(min=_MIN_DIVISOR)
-        slope = gain.square().where(divisor > _MIN_DIVISOR, gain)
-        return Change(
-            linear * gain - slope * own,
-            change.variance * gain.square(),
-            change.loadings * slope[..., None],
-        )
+        loadings = loadings.unflatten(-1, (size, self.n_effects))
+        # A learned curve, so that effects which add up on another scale, as shares of
+        # cells killed do under a logarithmic outcome, can be linear inside it.
+        gain = 1 / (1 + self.curvature * mean / 2).clamp(min=_MIN_DIVISOR)
+        loadings = loadings * gain.square()[..., None]
+        return Change(mean * gain, (std * gain).square(), loadings)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+_REWEIGHTINGS = 2
+
 
 class Effects(NamedTuple):
     """A normal posterior over effects, of shape (batch, variables, effects)."""
@@ -16,11 +18,6 @@ class Effects(NamedTuple):
     mean: Tensor
     root: Tensor
     """A matrix that times its own transpose gives the covariance."""
-
-    @classmethod
-    def prior(cls, loadings: Tensor) -> "Effects":
-        mean = torch.zeros_like(loadings[:, 0])
-        return cls(mean, (mean + 1).diag_embed())
 
     def squared_errors(self, residuals: Tensor, loadings: Tensor) -> Tensor:
         """Return the expected squared error of each change under this posterior."""
@@ -48,13 +45,26 @@ def robust_nll(squared_errors: Tensor, variance: Tensor, cutoffs: Tensor) -> Ten
     return (ratio.minimum(cutoffs) + tail + variance.log()) / 2
 
 
-def robust_weights(squared_errors: Tensor, variance: Tensor, cutoffs: Tensor) -> Tensor:
-    """Return the precisions at which least squares has `robust_nll`'s gradient."""
-    return (cutoffs * variance / squared_errors).clamp(max=1) / variance
+@torch.no_grad()
+def infer_effects(
+    residuals: Tensor, loadings: Tensor, variance: Tensor, mask: Tensor, cutoffs: Tensor
+) -> Effects:
+    """Regress the residuals on the loadings, downweighting outliers.
+
+    This maximises the variational bound over the posterior, so the bound's gradient
+    needs no term through it.
+    """
+    if not loadings.shape[-1]:
+        return Effects(loadings[:, 0], loadings[:, 0].diag_embed())
+    ratio = residuals.square() / (variance + loadings.square().sum(-1))
+    for _ in range(_REWEIGHTINGS):
+        weights = mask / variance * (cutoffs / ratio).clamp(max=1)
+        effects = _ridge(residuals, loadings, weights)
+        ratio = effects.squared_errors(residuals, loadings) / variance
+    return effects
 
 
-def solve_effects(residuals: Tensor, loadings: Tensor, weights: Tensor) -> Effects:
-    """Solve the weighted ridge regression of residuals on loadings."""
+def _ridge(residuals: Tensor, loadings: Tensor, weights: Tensor) -> Effects:
     identity = torch.eye(loadings.shape[-1], device=loadings.device).double()
     design = loadings.transpose(1, 2).double()
     weighted = (design * weights.transpose(1, 2)[..., None]).mT

@@ -74,8 +74,7 @@ class Scale:
         """Map back; with `std`, give the mean of a normal variable mapped back."""
         values = scaled.astype(float) * self.spread + self.center
         if self.knee is not None:
-            # Past one e-fold the normal tail, which no data back, would set the mean.
-            variance = np.minimum(np.square(std * self.spread), 2.0)
+            variance = np.square(std * self.spread)
             values = self.knee * np.sinh(values.clip(-300, 300)) * np.exp(variance / 2)
         return np.maximum(values, self.floor)
 

@@ -1,7 +1,7 @@
 """Between the user's units and the model's, for what lies after the origin."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from ctplan.panel._scales import Scale
 
 # As a share of the range. A dose further out than this is probably in another unit.
 _DOSE_MARGIN = 0.25
+_CLEAR_GAIN = 0.98
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,25 @@ class Units:
             for index, scale in enumerate(self.outcomes)
         ]
         return np.stack(columns, axis=-1)
+
+    def fit_max_std(
+        self,
+        truth: np.ndarray,
+        mean: np.ndarray,
+        std: np.ndarray,
+        caps: Sequence[float],
+    ) -> np.ndarray:
+        """Choose, for each outcome, the most spread that may raise its forecast mean.
+
+        On a log scale a wide normal tail would set the mean, even where the spread
+        comes from falls to zero. `caps` are in e-folds, and a later one is taken only
+        if it clearly forecasts the held-out `truth` better.
+        """
+        spreads = np.array([scale.spread for scale in self.outcomes])
+        chosen, least = caps[0] / spreads, np.full(len(spreads), np.inf)
+        for cap in caps:
+            expected = self.decode_outcomes(mean, std.clip(max=cap / spreads))
+            error = np.nansum(np.square(expected - self.decode_outcomes(truth)), (0, 1))
+            better = error < _CLEAR_GAIN * least
+            chosen[better], least[better] = cap / spreads[better], error[better]
+        return chosen

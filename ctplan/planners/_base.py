@@ -60,6 +60,9 @@ class BasePlanner(BaseEstimator, ABC):
     transformer: PanelTransformer | None = None
     random_state: Any = None
 
+    _log_deviations: ClassVar[tuple[float, ...]] = (0.5, 0.75, 1.0, 1.5)
+    """The caps to choose from in `Units.fit_max_std`."""
+
     def fit(self, X: Panel, y: None = None) -> Self:
         """Learn how treatments move the outcomes.
 
@@ -88,11 +91,13 @@ class BasePlanner(BaseEstimator, ABC):
         self._fit(layout, training, held_out, rng)
         self.support_ = Support.fit(layout, training, held_out, rng)
         windows = factual_windows(held_out, self._n_outcomes, self.max_horizon)
-        errors = windows.outcomes(sequences.values[:, : self._n_outcomes])
-        if len(errors):
+        truth = windows.outcomes(sequences.values[:, : self._n_outcomes])
+        mean, std = truth, truth
+        if len(truth):
             mean, std = self._forecast(windows.histories, windows.treatments)
-            errors = (errors - mean) / std
-        self.calibration_ = Calibration.fit(errors)
+        units = self.transformer_.units_
+        self.max_std_ = units.fit_max_std(truth, mean, std, self._log_deviations)
+        self.calibration_ = Calibration.fit((truth - mean) / std)
         return self
 
     def plan(
@@ -359,11 +364,10 @@ class BasePlanner(BaseEstimator, ABC):
         usual = usual_care(histories, n_options, self.cohort_care_)
         return np.repeat(usual[:, None], horizon, axis=1)
 
-    def _expected(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
-        return self.transformer_.units_.decode_outcomes(mean, std)
-
     def _in_units(self, mean: np.ndarray, std: np.ndarray) -> Forecast:
-        expected = self._expected(mean, std)
+        expected = self.transformer_.units_.decode_outcomes(
+            mean, std.clip(max=self.max_std_)
+        )
         return Forecast(self.transformer_, self.calibration_, mean, std, expected)
 
     def _backtest(self, X: Panel | pd.DataFrame) -> Backtest:

@@ -43,6 +43,9 @@ class DummyPlanner(BasePlanner):
 
     strategy: str = "usual"
 
+    # On a log scale the mean lies above the last value, which would be a change.
+    _log_deviations: ClassVar[tuple[float, ...]] = (0.0,)
+
     def _fit(
         self,
         layout: Layout,
@@ -59,10 +62,6 @@ class DummyPlanner(BasePlanner):
         steps = np.arange(treatments.shape[1])[:, None] + 1
         mean, std = np.broadcast_arrays(last[:, None], self.change_scales_ * steps**0.5)
         return mean, std
-
-    def _expected(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
-        # On a log scale the mean lies above the last value, which would be a change.
-        return self.transformer_.units_.decode_outcomes(mean)
 
     def _plan(
         self, histories: Sequences, request: Request, max_surprise: float

@@ -1,7 +1,7 @@
 """The estimated effect of one more unit of dose for four steps, under feedback."""
 
 import numpy as np
-from harness import make_planner, parser, run
+from harness import BASELINES, PUBLISHED, make_planner, parser, run
 
 from ctplan.datasets import FeedbackSimulator
 
@@ -10,7 +10,8 @@ HORIZON = 4
 
 def job(label, seed):
     simulator = FeedbackSimulator(random_state=seed)
-    planner = make_planner(label, seed).fit(simulator.sample(1000))
+    planner = make_planner(label, seed).set_params(max_horizon=HORIZON)
+    planner.fit(simulator.sample(1000))
     history = simulator.sample(500).until(15)
     treated, untreated = (
         planner.predict(history, np.full((500, HORIZON, 1), dose))
@@ -22,6 +23,12 @@ def job(label, seed):
 
 
 if __name__ == "__main__":
-    rows = run("feedback_effect", job, parser(__doc__, ["VCIP", "Dummy"]).parse_args())
+    rows = run(
+        "feedback_effect",
+        job,
+        parser(
+            __doc__, ["Dummy", "VCIP", *BASELINES, *PUBLISHED], (0, 1, 2)
+        ).parse_args(),
+    )
     table = rows.groupby("planner", sort=False)["effect"].agg(["mean", "min", "max"])
     print(table.assign(truth=rows["truth"].mean()).round(2).to_string())

@@ -16,7 +16,14 @@ REPORTED_SEEDS = (0, 1, 2, 3, 4)
 """Defaults are tuned on seeds from 100 up, never on these."""
 
 
+_UNCORRECTED = "forecast_covariates=false head_reads_current=false"
 BASELINES = ("RMSN", "CRN", "GNet", "CT", "EDCT", "ACTIN", "MSM max_imbalance=null")
+PUBLISHED = (
+    *(f"{name} {_UNCORRECTED}" for name in ("RMSN", "CRN", "CT", "EDCT")),
+    *(f"{name} head_reads_current=false" for name in ("GNet", "ACTIN")),
+    "MSM max_imbalance=null cumulative=true",
+)
+"""The same methods without the corrections. G-Net and ACTIN always had the first."""
 
 
 def make_planner(label, seed):

@@ -35,7 +35,7 @@ def job(label, seed, gamma):
     train = simulator.sample(10_000)
     planners = {
         "error": make_planner(label, seed).set_params(max_horizon=6).fit(train),
-        "no change": DummyPlanner().fit(train[:100]),
+        "no change": DummyPlanner(random_state=seed).fit(train[:100]),
     }
     for policy in ("unconfounded", "test"):
         for task in ("one step", "sliding", "random"):

@@ -4,7 +4,7 @@ import torch
 from torch.distributions import MultivariateNormal
 from torch.testing import assert_close
 
-from ctplan.nn.likelihood import robust_nll, robust_weights, solve_effects
+from ctplan.nn.likelihood import infer_effects, robust_nll
 
 
 def problem():
@@ -18,7 +18,7 @@ def problem():
 def test_without_outliers_the_bound_is_the_exact_marginal_likelihood():
     residuals, loadings, variance = problem()
     cutoff = torch.tensor([1e9])
-    effects = solve_effects(residuals, loadings, 1 / variance)
+    effects = infer_effects(residuals, loadings, variance, variance > 0, cutoff)
     errors = effects.squared_errors(residuals, loadings)
     bound = robust_nll(errors, variance, cutoff).sum() + effects.divergence().sum()
 
@@ -30,11 +30,9 @@ def test_without_outliers_the_bound_is_the_exact_marginal_likelihood():
     assert_close(bound, expected, atol=1e-2, rtol=0)
 
 
-def test_the_weights_give_least_squares_the_robust_gradient():
-    errors = torch.tensor([0.1, 3.0, 500.0], requires_grad=True)
-    variance, cutoff = torch.tensor(0.5), torch.tensor(16.0)
-    robust_nll(errors.square(), variance, cutoff).sum().backward()
-    assert_close(
-        errors.grad, errors * robust_weights(errors.square(), variance, cutoff)
-    )
-    assert errors.grad[2] < errors.grad[0]
+def test_a_wild_reading_barely_moves_the_effects():
+    residuals, loadings, variance = problem()
+    rest = loadings, variance, variance > 0, torch.tensor([16.0])
+    clean = infer_effects(residuals, *rest).mean
+    residuals[0, 7] = 500
+    assert_close(infer_effects(residuals, *rest).mean, clean, atol=0.05, rtol=0)
