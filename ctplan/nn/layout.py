@@ -6,6 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+# Centres of the bumps that let a dose's effect bend, as shares of its range.
+_BUMPS, _BUMP_WIDTH = (0.2, 0.4, 0.6, 0.8), 0.2
+
 
 class Batch(NamedTuple):
     """Padded sequences. `treatments` at a step are those that led to it."""
@@ -68,7 +71,8 @@ class Layout:
 
     @property
     def n_actions(self) -> int:
-        return len(self.action_means) + len(self.n_options)
+        n_bumps = len(_BUMPS) * self.n_options.count(0)
+        return len(self.action_means) + len(self.n_options) + n_bumps
 
 
 class ActionEncoder(nn.Module):
@@ -78,6 +82,8 @@ class ActionEncoder(nn.Module):
     options: Tensor
     means: Tensor
     scales: Tensor
+    is_dose: Tensor
+    bumps: Tensor
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
@@ -87,6 +93,8 @@ class ActionEncoder(nn.Module):
             "options": options,
             "means": layout.action_means,
             "scales": layout.action_scales,
+            "is_dose": [not count for count in layout.n_options],
+            "bumps": _BUMPS,
         }.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
@@ -96,7 +104,9 @@ class ActionEncoder(nn.Module):
         codes = treatments[..., self.sources]
         inputs = torch.where(self.options < 0, codes, codes == self.options)
         centred = (inputs - self.means) / self.scales * known[..., self.sources]
-        return torch.cat([centred, ~known], -1)
+        offsets = (treatments[..., self.is_dose, None] - self.bumps) / _BUMP_WIDTH
+        bumps = (-offsets.square()).exp() * known[..., self.is_dose, None]
+        return torch.cat([centred, ~known, bumps.flatten(-2)], -1)
 
 
 def action_columns(n_options: tuple[int, ...]) -> list[tuple[int, int]]:

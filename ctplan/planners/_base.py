@@ -97,7 +97,7 @@ class BasePlanner(BaseEstimator, ABC):
             mean, std = self._forecast(windows.histories, windows.treatments)
         units = self.transformer_.units_
         self.max_std_ = units.fit_max_std(truth, mean, std, self._log_deviations)
-        self.calibration_ = Calibration.fit((truth - mean) / std)
+        self.calibration_ = Calibration.fit((truth - mean) / std, len(held_out))
         return self
 
     def plan(

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm, qmc, rankdata
+from scipy.stats import norm, qmc, rankdata, t
 
 # Errors are tabulated at these normal scores, and extended linearly beyond them.
 _SCORES = np.linspace(-2.4, 2.4, 25)
@@ -28,8 +28,17 @@ class Calibration:
     """The Cholesky factor of the copula's correlations, step by step."""
 
     @classmethod
-    def fit(cls, errors: np.ndarray) -> Self:
-        """Take errors of shape (windows, horizon, outcomes), NaN where unknown."""
+    def fit(cls, errors: np.ndarray, n_subjects: int) -> Self:
+        """Take errors of shape (windows, horizon, outcomes), NaN where unknown.
+
+        One subject's windows are far from independent, so the tails widen as Student's
+        t does for the number of subjects.
+        """
+        widening = (
+            t.ppf(0.95, max(n_subjects, 3))
+            / norm.ppf(0.95)
+            * np.sqrt(1 + 1 / n_subjects)
+        )
         _, horizon, n_outcomes = errors.shape
         quantiles = np.empty((horizon, n_outcomes, len(_SCORES)))
         for outcome in range(n_outcomes):
@@ -37,6 +46,7 @@ class Calibration:
             for step, column in enumerate(errors[:, :, outcome].T):
                 if len(seen := column[~np.isnan(column)]) >= _MIN_ERRORS:
                     table = np.quantile(seen, norm.cdf(_SCORES), method="weibull")
+                    table = np.median(seen) + widening * (table - np.median(seen))
                 quantiles[step, outcome] = table
         return cls(quantiles, _copula_root(errors))
 

@@ -12,9 +12,7 @@ _MAX_STEP = 0.3
 _MIN_DAMPING = 1e-2
 _CORRECTIONS = 6
 _SETTLED = 1e-4
-_SAVING_STEP = 0.25
-# In nats: how far a step towards the preferred plan may leave the target for a while.
-_DETOUR = 1.0
+_SAVING_STEP = 0.5
 
 
 def refine_doses(
@@ -23,16 +21,19 @@ def refine_doses(
     """Take damped Gauss-Newton steps, each the smallest that would meet the limits.
 
     There is one step for each of `pulls`, which says how far that step also leans
-    towards the preferred plan. Only the `movable` treatments change.
+    towards the preferred plan, whatever that costs. Only the `movable` treatments change.
     """
     if not movable.any():
         return plan
     feasible = objective.problem.request.feasible
     measures, jacobian = objective.linearise(plan)
     damping = measures.new_full((len(plan),), 0.01)
+    radius = torch.full_like(damping, _MAX_STEP)
     for number, pull in enumerate(pulls):
         lean = pull * _towards_preferred(objective, plan)
-        step = _best_step(objective, plan, movable, measures, jacobian, damping, lean)
+        step = _best_step(
+            objective, plan, movable, measures, jacobian, damping, radius, lean
+        )
         trial = feasible.repair(plan + step, relaxed=True).where(movable, plan)
         if (trial - plan).abs().max() < _SETTLED:
             if not any(pulls[number + 1 :]):
@@ -42,12 +43,14 @@ def refine_doses(
         before, after = objective.judge(
             torch.stack([measures, trial_measures], 1)
         ).total.T
-        better = after < before.clamp(min=_DETOUR * (pull > 0)) + 1e-12
+        better = (after < before + 1e-12) | (pull > 0)
         plan = trial.where(better[:, None, None], plan)
         measures = trial_measures.where(better[:, None], measures)
         jacobian = trial_jacobian.where(better[:, None, None], jacobian)
         if not pull:
             damping = torch.where(better, damping / 4, (damping * 8).clamp(min=1))
+            shorter = step.flatten(1).abs().amax(1) / 2
+            radius = (1.5 * radius).clamp(max=_MAX_STEP).where(better, shorter)
     return plan
 
 
@@ -87,13 +90,14 @@ def _best_step(
     measures: Tensor,
     jacobian: Tensor,
     damping: Tensor,
+    radius: Tensor,
     lean: Tensor,
 ) -> Tensor:
     """Solve the linearised problem, within the constraints and a trust region."""
     problem, doses = objective.problem, plan.flatten(1).double()
     free = movable.repeat(plan.shape[1])
     box = problem.tensor(problem.request.feasible.box()).flatten(2) - doses
-    box = box.clamp(-_MAX_STEP, _MAX_STEP) * free
+    box = box.clamp(-radius[:, None], radius[:, None]) * free
     links, *ends = map(problem.tensor, problem.request.feasible.links())
     limits = [
         torch.cat([own - measures, end - doses @ links.T], 1)
@@ -104,8 +108,12 @@ def _best_step(
         torch.arange(measures.shape[1], device=plan.device) < objective.n_targets
     )
     weights = torch.where(is_target, 1, BREACH_WEIGHT * (1 + miss))
-    curvature = (jacobian * free).square().sum(-1)
-    weights = weights / (damping[:, None] * (weights * curvature + 1) + _MIN_DAMPING)
+    curvature = (jacobian * free)[:, is_target].square().sum((1, 2))[:, None]
+    # A target beyond the trust region pulls no harder than one at its edge.
+    distance = (2 * miss / (curvature + _MIN_DAMPING)).sqrt()
+    reach = (radius[:, None] * free.sum().sqrt()).clamp(min=1e-9)
+    resistance = damping[:, None] + (distance / reach - 1).clamp(min=0)
+    weights = weights / (resistance * (curvature + _MIN_DAMPING) + _MIN_DAMPING)
     step = nearest_within(
         lean.flatten(1).double(),
         (box[0], box[1]),

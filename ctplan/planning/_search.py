@@ -15,9 +15,10 @@ from ctplan.planning._objectives import Objective, Problem, Verdict
 
 # In nats: what a second start, or one step's departure from usual care, must gain.
 _RETRY_GAIN, _DEPARTURE_COST = 0.1, 1e-3
+_AS_GOOD = 0.02
 _APPROACH, _POLISH = (0.0,) * 8, (0.0,) * 3
-_PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0)
-_PREFER_CHEAP = (1.0,) * 5 + (0.0, 0.5, 0.5, 0.25, 0.1, 0.0, 0.0)
+_PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0, 0.0)
+_PREFER_CHEAP = (1.0,) * 4 + (0.5, 0.5, 0.25, 0.1) + (0.0,) * 4
 _BISECTIONS = 12
 
 
@@ -31,11 +32,7 @@ def plan_by_forecast(problem: Problem) -> Tensor:
     if is_dose.any():
         plan = refine_doses(objective, plan, is_dose, _APPROACH)
         plan = _retry_from_middle(objective, plan, is_dose)
-        # The shortest steps to a point are already the nearest to usual care.
-        if request.prices is not None:
-            plan = refine_doses(objective, plan, is_dose, _PREFER_CHEAP)
-        elif not request.target.points[~np.isnan(request.target.low)].all():
-            plan = refine_doses(objective, plan, is_dose, _PREFER_USUAL)
+        plan = _move_to_preferred(objective, plan, is_dose)
         for _ in range(2 if request.corridors else 1):
             objective = Objective(problem, plan, objective)
             plan = refine_doses(objective, plan, is_dose, _POLISH)
@@ -98,15 +95,26 @@ def _kinds(problem: Problem) -> tuple[Tensor, Tensor]:
 
 def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
     """Rescue plans that stalled where the response is flat, as it often is near 0."""
-
-    def total(plan: Tensor) -> Tensor:
-        return objective.judge(objective.measures(plan[:, None])).total[:, 0]
-
-    if ((before := total(plan)) < _RETRY_GAIN).all():
+    if ((before := objective.total(plan)) < _RETRY_GAIN).all():
         return plan
     middle = objective.problem.request.feasible.repair(plan.where(~is_dose, 0.5), True)
     retried = refine_doses(objective, middle, is_dose, _APPROACH[:6])
-    return retried.where((total(retried) < before - _RETRY_GAIN)[:, None, None], plan)
+    better = objective.total(retried) < before - _RETRY_GAIN
+    return retried.where(better[:, None, None], plan)
+
+
+def _move_to_preferred(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
+    """Move among equally good plans. The shortest steps to a point need no more."""
+    is_priced = objective.problem.request.prices is not None
+    if objective.is_point.all() and not is_priced:
+        return plan
+    moved = refine_doses(
+        objective, plan, is_dose, _PREFER_CHEAP if is_priced else _PREFER_USUAL
+    )
+    as_good = objective.total(moved) < objective.total(plan) + _AS_GOOD
+    # In a batch that mixes points and ranges, a point's plan is as it would be alone.
+    moves = as_good & (is_priced | ~objective.is_point.all(1))
+    return moved.where(moves[:, None, None], plan)
 
 
 def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor:

@@ -5,6 +5,8 @@ import sys
 
 from harness import cpu_seconds, make_planner, parser, run, time_unit
 
+from ctplan import Range
+from ctplan.constraints import Bounds, Budget, Corridor, MaxChange
 from ctplan.datasets import TumorSimulator
 from ctplan.metrics import draw_windows, paper_candidates
 
@@ -18,11 +20,26 @@ def job(label, seed):
     history, treatments, target = windows.history, windows.treatments, windows.target
     candidates = paper_candidates(treatments[:100], random_state=seed)
     one, hundred, thousand = (history[:size] for size in (1, 100, 1000))
+
+    def constrained(panel):
+        today = panel.origins().table["volume"].to_numpy()
+        limits = [
+            Bounds("chemo", high=0.8),
+            MaxChange("chemo", 0.3),
+            Budget("radio", 2.5),
+            Corridor("volume", high=1.2 * today),
+        ]
+        return planner.plan(
+            panel, Range(0.5 * today, 0.7 * today), HORIZON, constraints=limits
+        )
+
     # Each call, with the number of subjects that share its cost and its repeats.
     calls = {
         "fit": (lambda: planner.fit(train), 1, 1),
         "plan in batch": (lambda: planner.plan(hundred, target[:100], HORIZON), 100, 5),
         "plan alone": (lambda: planner.plan(one, target[:1], HORIZON), 1, 5),
+        "constrained in batch": (lambda: constrained(hundred), 100, 3),
+        "constrained alone": (lambda: constrained(one), 1, 3),
         "rank": (
             lambda: planner.score_plans(hundred, candidates, target[:100]),
             100,
@@ -47,4 +64,4 @@ def job(label, seed):
 if __name__ == "__main__":
     rows = run("cost", job, parser(__doc__, ["VCIP"], seeds=[0]).parse_args())
     table = rows.drop(columns="seed").groupby("planner", sort=False).median()
-    print(table.to_string(float_format="{:.3g}".format))
+    print(table.T.to_string(float_format="{:.3g}".format))

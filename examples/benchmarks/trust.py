@@ -36,9 +36,16 @@ class Queries:
     """One window for each test subject. Meals are fixed at those really eaten."""
 
     def __init__(self, case, simulator, test, horizon, seed):
-        (windows,) = draw_windows(test, horizon, min_history=case.min_history, random_state=seed)
+        (windows,) = draw_windows(
+            test, horizon, min_history=case.min_history, random_state=seed
+        )
         self.history, self.real, target = windows
-        self.case, self.simulator, self.horizon, self.seed = case, simulator, horizon, seed
+        self.case, self.simulator, self.horizon, self.seed = (
+            case,
+            simulator,
+            horizon,
+            seed,
+        )
         (self.name,), self.target = target.columns, target.iloc[:, 0].to_numpy()
         self.therapies = [name for name in test.roles.treatments if name != "meal"]
         has_meals = "meal" in test.roles.treatments
@@ -62,11 +69,13 @@ class Queries:
 
 
 def inside(values, low, high):
-    return ((values.T >= np.asarray(low)) & (values.T <= np.asarray(high))).mean(axis=0).T
+    return (
+        ((np.asarray(low) <= values.T) & (np.asarray(high) >= values.T)).mean(axis=0).T
+    )
 
 
 def calibration(planner, queries):
-    """Coverage, and each stated chance beside its frequency, for ranges of many widths."""
+    """Coverage, and stated chances beside their frequencies, for varied ranges."""
     history, horizon, name = queries.history, queries.horizon, queries.name
     rng = np.random.default_rng(queries.seed)
     widths = rng.uniform(0.1, 2, len(history)) * np.sqrt(horizon / HORIZON)
@@ -77,7 +86,10 @@ def calibration(planner, queries):
     nearby = queries.around(rng.uniform(nearby.low, nearby.high), widths)
     plans = {
         "usual care": (nearby, planner.evaluate(history, queries.real, nearby)),
-        "own plan": (aim, planner.plan(history, aim, horizon, constraints=queries.fixed)),
+        "own plan": (
+            aim,
+            planner.plan(history, aim, horizon, constraints=queries.fixed),
+        ),
     }
     for care, (wanted, plan) in plans.items():
         summary = plan.summary
@@ -86,21 +98,35 @@ def calibration(planner, queries):
         yield {"measure": f"coverage, {care}", "values": covered.tolist()}
         hits = inside(draws, wanted.low, wanted.high)
         stated = summary["probability"].tolist()
-        yield {"measure": f"probability, {care}", "values": hits.tolist(), "stated": stated}
+        yield {
+            "measure": f"probability, {care}",
+            "values": hits.tolist(),
+            "stated": stated,
+        }
 
 
 def ranges(planners, queries, label, width):
     """Hit rates under bounds and a budget. The oracle picks the best constant dose."""
-    history, cap, wanted = queries.history, queries.case.dose_cap, queries.around(queries.target, width)
+    history, cap, wanted = (
+        queries.history,
+        queries.case.dose_cap,
+        queries.around(queries.target, width),
+    )
     limits = [Bounds(name, high=cap) for name in queries.therapies]
     limits += [Budget(name, 0.8 * cap * HORIZON) for name in queries.therapies]
     for role, planner in planners.items():
-        plan = planner.plan(history, wanted, HORIZON, constraints=limits + queries.fixed)
+        plan = planner.plan(
+            history, wanted, HORIZON, constraints=limits + queries.fixed
+        )
         hits = inside(queries.draws(plan.treatments), wanted.low, wanted.high)
         yield {"measure": f"{label} range hit, {role}", "values": hits.tolist()}
     plans = queries.constant(np.linspace(0, 0.8 * cap, 201))
-    best = np.abs(queries.simulator.outcomes(history, plans).T - queries.target).argmin(axis=0)
-    hits = inside(queries.draws(plans[np.arange(len(plans)), best]), wanted.low, wanted.high)
+    best = np.abs(queries.simulator.outcomes(history, plans).T - queries.target).argmin(
+        axis=0
+    )
+    hits = inside(
+        queries.draws(plans[np.arange(len(plans)), best]), wanted.low, wanted.high
+    )
     yield {"measure": f"{label} range hit, oracle", "values": hits.tolist()}
 
 
@@ -108,7 +134,9 @@ def reachability(planner, queries):
     """Targets that the real treatments lead to, and ones four deviations past any."""
     history, simulator = queries.history, queries.simulator
     top = np.ravel(simulator.max_doses)[0]
-    extremes = simulator.outcomes(history, queries.constant([0, top]), n_draws=N_DRAWS, random_state=0)
+    extremes = simulator.outcomes(
+        history, queries.constant([0, top]), n_draws=N_DRAWS, random_state=0
+    )
     means, spreads = extremes.mean(axis=-1).T, 4 * extremes.std(axis=-1).T
     above, below = means[0] + spreads[0], means[1] - spreads[1]
     use_below = (np.arange(len(history)) % 2 == 0) & (means[1] != 0)
@@ -118,13 +146,18 @@ def reachability(planner, queries):
     }
     for kind, target in targets.items():
         plan = planner.plan(history, target, HORIZON, constraints=queries.fixed)
-        yield {"measure": f"flagged, {kind}", "values": (~plan.summary["reachable"]).tolist()}
+        yield {
+            "measure": f"flagged, {kind}",
+            "values": (~plan.summary["reachable"]).tolist(),
+        }
 
 
 def replanning(planners, queries):
     history, target, simulator = queries.history, queries.target, queries.simulator
     reached = {
-        f"{role}, replanned": replan(planner, simulator, history, target, 12).outcomes[:, None]
+        f"{role}, replanned": replan(planner, simulator, history, target, 12).outcomes[
+            :, None
+        ]
         for role, planner in planners.items()
     }
     reached["oracle, once"] = queries.draws(simulator.oracle(history, target, 12))

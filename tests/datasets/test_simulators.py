@@ -6,7 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ctplan import Panel
-from ctplan.datasets import FeedbackSimulator, TumorSimulator
+from ctplan.datasets import (
+    FeedbackSimulator,
+    GlucoseSimulator,
+    ICUSimulator,
+    TumorSimulator,
+)
 from ctplan.metrics import draw_windows
 
 
@@ -56,6 +61,41 @@ def test_candidates_meet_the_same_noise():
     )
     assert outcomes.std(axis=-1).min() > 1
     assert_allclose(outcomes[:, 1] - outcomes[:, 0], -2.952)
+
+
+def test_insulin_acts_late_and_the_glucose_records_are_incomplete():
+    simulator = GlucoseSimulator(random_state=0)
+    panel, plans = simulator.sample(300), np.zeros((300, 2, 5, 2))
+    assert panel.table["glucose"].isna().mean() == pytest.approx(0.15, abs=0.02)
+    assert (panel.table["insulin"] == 0).mean() > 0.5
+    assert panel.table["insulin"].corr(panel.table["stress"]) > 0.2
+    plans[:, 1, 0, 0] = 1
+    effect = np.diff(simulator.trajectories(panel, plans), axis=1).mean(axis=(0, 1))
+    assert effect[3] < effect[1] < effect[0] < 0
+    ((history, treatments, target),) = draw_windows(panel, 1, random_state=0)
+    noise = target["glucose"] - simulator.outcomes(history, treatments)
+    assert noise.std() == pytest.approx(5, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "simulate", [TumorSimulator, FeedbackSimulator, GlucoseSimulator, ICUSimulator]
+)
+def test_an_extended_record_follows_the_true_trajectory(simulate):
+    simulator = simulate(random_state=0)
+    history, roles = simulator.sample(6).until(5), simulator.roles
+    plans = np.random.default_rng(0).integers(2, size=(6, 3, len(roles.treatments)))
+    longer, shorter = (
+        simulator.extend(history, plans[:, :n], random_state=4) for n in (3, 2)
+    )
+    measured = list(roles.measured)
+    assert_allclose(longer.until(7).table[measured], shorter.table[measured])
+    given = longer.table[longer.table[roles.time].between(5, 7)][list(roles.treatments)]
+    assert_allclose(given, plans.reshape(18, -1))
+    last = longer.origins().table[list(roles.outcomes)].to_numpy()
+    true = simulator.outcomes(history, plans, n_draws=1, random_state=4).reshape(
+        last.shape
+    )
+    assert_allclose(last[~np.isnan(last)], true[~np.isnan(last)])
 
 
 def test_a_subject_from_elsewhere_is_refused():

@@ -2,8 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctplan import Panel
+import ctplan
+from ctplan import DummyPlanner, Panel
 
+PLANNERS = [
+    getattr(ctplan, name) for name in ctplan.__all__ if name.endswith("Planner")
+]
 DIETS = {"plain": 0.0, "low salt": -1.0, "rich": 1.0}
 
 
@@ -65,3 +69,33 @@ def new_patients():
 def history(new_patients):
     origins = pd.Timestamp("2024-01-01") + pd.to_timedelta([8, 9, 10] * 2, unit="W")
     return new_patients[:6].until(origins)
+
+
+@pytest.fixture(scope="session", params=PLANNERS, ids=lambda cls: cls.__name__)
+def planner_class(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def make(planner_class):
+    """Build the planner under test, with settings that fit quickly."""
+
+    def build(**settings):
+        planner = planner_class(random_state=0, max_horizon=3)
+        quick = {"max_epochs": 15, "batch_size": 32} | settings
+        accepted = planner.get_params()
+        return planner.set_params(**{k: v for k, v in quick.items() if k in accepted})
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def planner(make, clinic):
+    return make().fit(clinic)
+
+
+@pytest.fixture
+def learner(planner):
+    if isinstance(planner, DummyPlanner):
+        pytest.skip("the dummy ignores its target by design")
+    return planner

@@ -17,34 +17,7 @@ from sklearn.utils import estimator_checks
 import ctplan
 from ctplan import DummyPlanner, Panel
 
-PLANNERS = [
-    getattr(ctplan, name) for name in ctplan.__all__ if name.endswith("Planner")
-]
 TARGET = {"pressure": 118.0}
-
-
-def make(planner_class, **settings):
-    planner = planner_class(random_state=0, max_horizon=3)
-    quick = {"max_epochs": 15, "batch_size": 32} | settings
-    accepted = planner.get_params()
-    return planner.set_params(**{k: v for k, v in quick.items() if k in accepted})
-
-
-@pytest.fixture(scope="module", params=PLANNERS, ids=lambda cls: cls.__name__)
-def planner_class(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def planner(planner_class, clinic):
-    return make(planner_class).fit(clinic)
-
-
-@pytest.fixture
-def learner(planner):
-    if isinstance(planner, DummyPlanner):
-        pytest.skip("the dummy ignores its target by design")
-    return planner
 
 
 def constant(history, mg, walk=False, diet="plain", horizon=3):
@@ -171,7 +144,7 @@ def test_a_history_of_one_row_is_enough(planner, history):
 
 
 def test_a_seed_repeats_a_fit_and_global_random_state_is_left_alone(
-    planner_class, clinic, history
+    make, clinic, history
 ):
     def global_state():
         states = random.getstate(), np.random.get_state()  # noqa: NPY002
@@ -180,7 +153,7 @@ def test_a_seed_repeats_a_fit_and_global_random_state_is_left_alone(
     before, part = global_state(), clinic[::5]
     shuffled = Panel(part.table.sample(frac=1, random_state=0), **vars(part.roles))
     first, second, other = (
-        make(planner_class, max_epochs=2, random_state=seed).fit(panel).predict(history)
+        make(max_epochs=2, random_state=seed).fit(panel).predict(history)
         for seed, panel in ((0, part), (0, shuffled), (None, part))
     )
     assert_frame_equal(first, second, check_exact=True)
@@ -200,8 +173,8 @@ def test_pickle_and_clone(planner, history):
         clone(planner).plan(history, TARGET, 3)
 
 
-def test_grid_search_reaches_the_transformer(planner_class, clinic):
-    planner = make(planner_class, max_epochs=1, transformer=ctplan.PanelTransformer())
+def test_grid_search_reaches_the_transformer(make, clinic):
+    planner = make(max_epochs=1, transformer=ctplan.PanelTransformer())
     grid = {"transformer__scales": ["auto", "linear"]}
     search = GridSearchCV(planner, grid, cv=2, error_score="raise").fit(clinic[::3])
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
@@ -222,8 +195,8 @@ def test_scikit_learn_conventions(planner_class, check):
     getattr(estimator_checks, check)(planner_class.__name__, planner_class())
 
 
-def test_bad_training_input_is_explained(planner_class, clinic):
-    planner = make(planner_class)
+def test_bad_training_input_is_explained(make, clinic):
+    planner = make()
     with pytest.raises(TypeError, match=r"Expected a Panel.*Wrap it"):
         planner.fit(clinic.table)
     with pytest.raises(ValueError, match=r"'walk' never varies.*Remove it"):
