@@ -56,6 +56,7 @@ class Dynamics(nn.Module, ABC):
     """The share of the stage that is done."""
 
     change_scales: Tensor
+    change_limits: Tensor
     intervals: Tensor
     cutoffs: Tensor
     weights: Tensor
@@ -85,6 +86,7 @@ class Dynamics(nn.Module, ABC):
         is_outcome = torch.arange(n_variables) < n_outcomes
         constants = {
             "change_scales": torch.tensor(layout.change_scales),
+            "change_limits": torch.tensor(layout.change_limits).T,
             "intervals": torch.tensor(layout.intervals),
             "cutoffs": torch.where(torch.tensor(layout.jumpy), 1e4, _OUTLIER_CUTOFF),
             "weights": torch.where(is_outcome, 1, covariate_weight),
@@ -239,10 +241,14 @@ class Dynamics(nn.Module, ABC):
 
     def observe(self, state: State, change: Tensor) -> State:
         """Apply a change, and measure each variable as often as training did."""
-        level = state.level + change * self.change_scales
+        level = self._moved(state, change)
         due = state.readings.age + 1 >= self.intervals
         readings = state.readings.advance(level, due, self.change_scales)
         return state._replace(level=level, readings=readings)
+
+    def _moved(self, state: State, change: Tensor) -> Tensor:
+        # Unbounded, one wild draw could feed back on itself and own the mean.
+        return state.level + change.clamp(*self.change_limits) * self.change_scales
 
     def rollout(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
         """Follow the noise-free path under each plan, differentiably.
@@ -274,7 +280,7 @@ class Dynamics(nn.Module, ABC):
         for step in range(treatments.shape[1]):
             state, change, _ = self.transition(state, actions[:, :, step])
             variance, pending = change.variance + pending, torch.zeros_like(pending)
-            means.append(state.level + change.mean * self.change_scales)
+            means.append(self._moved(state, change.mean))
             variances.append(variance * self.change_scales.square())
             noise = variance.sqrt() * self.noise[:, step]
             state = self.observe(state, change.mean + noise)
@@ -287,10 +293,18 @@ class Dynamics(nn.Module, ABC):
     def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
         """Return the outcomes' mean and standard deviation under one plan each."""
         if len(self.noise) == 1:
-            mean, std = self.rollout(state, treatments[:, None])
-            return mean[:, 0], std[:, 0]
-        means, variances = self.simulate(state, treatments)
-        return means.mean(1), (means.var(1, correction=0) + variances.mean(1)).sqrt()
+            mean, std = (
+                part[:, 0] for part in self.rollout(state, treatments[:, None])
+            )
+        else:
+            means, variances = self.simulate(state, treatments)
+            mean = means.mean(1)
+            std = (means.var(1, correction=0) + variances.mean(1)).sqrt()
+        # A spread that comes from possible falls must not promise impossible rises.
+        steps = torch.arange(1, mean.shape[1] + 1, device=mean.device)[:, None]
+        ceiling = state.level + steps * self.change_limits[1] * self.change_scales
+        room = (ceiling[..., : mean.shape[2]] - mean) / 2
+        return mean, std.minimum(room.maximum(self.change_scales[: mean.shape[2]]))
 
 
 def balanced_draws(n_paths: int, size: int) -> Tensor:

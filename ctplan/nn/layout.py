@@ -53,6 +53,8 @@ class Layout:
     max_horizon: int
     change_scales: tuple[float, ...]
     """The typical one-step change of each variable."""
+    change_limits: tuple[tuple[float, float], ...]
+    """The largest fall and rise that a forecast step may make, in typical changes."""
     intervals: tuple[float, ...]
     """The typical number of steps between readings of each variable."""
     jumpy: tuple[bool, ...]

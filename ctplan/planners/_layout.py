@@ -5,6 +5,7 @@ import numpy as np
 from ctplan.nn.layout import Layout, action_columns
 from ctplan.panel import PanelTransformer, Sequences, robust_deviation
 
+_SPARE_CHANGES = 4.0
 _MIN_CHANGE = 1e-4
 _MIN_ACTION_SCALE = 1e-3
 
@@ -17,7 +18,7 @@ def measure_layout(
         _rhythm(column[rows], owners, sequences.lengths.mean())
         for column in sequences.values.T
     ]
-    change_scales, intervals, jumpy = zip(*rhythms, strict=True)
+    change_scales, change_limits, intervals, jumpy = zip(*rhythms, strict=True)
     n_options, means, scales = transformer.units_.n_options, [], []
     for treatment, option in action_columns(n_options):
         codes = sequences.treatments[:, treatment]
@@ -32,6 +33,7 @@ def measure_layout(
         n_static=sequences.static.shape[1],
         max_horizon=int(max_horizon),
         change_scales=change_scales,
+        change_limits=change_limits,
         intervals=intervals,
         jumpy=jumpy,
         n_options=n_options,
@@ -59,17 +61,15 @@ def _knots(codes: np.ndarray, n_options: int) -> tuple[float, ...]:
 
 def _rhythm(
     values: np.ndarray, owners: np.ndarray, mean_length: float
-) -> tuple[float, float, bool]:
-    """Return a variable's typical change and interval, and if it mostly stays put."""
+) -> tuple[float, tuple[float, float], float, bool]:
+    """Measure a variable's typical and largest changes, its interval, and jumpiness."""
     steps = np.flatnonzero(~np.isnan(values))
     paired = np.diff(owners[steps]) == 0
     gaps, changes = np.diff(steps)[paired], np.diff(values[steps])[paired]
     if not len(gaps):
-        return (
-            float(mean_length**-0.5),
-            float("inf"),
-            len(np.unique(values[steps])) <= 2,
-        )
-    scale = robust_deviation(changes / np.sqrt(gaps)) or 1.0
-    jumpy = bool(np.mean(changes == 0) > 0.5)
-    return max(scale, _MIN_CHANGE), float(np.median(gaps)), jumpy
+        is_flag = len(np.unique(values[steps])) <= 2
+        return float(mean_length**-0.5), (-np.inf, np.inf), np.inf, is_flag
+    scale = max(robust_deviation(changes / np.sqrt(gaps)) or 1.0, _MIN_CHANGE)
+    fall, rise = min(changes.min() / scale, 0), max(changes.max() / scale, 0)
+    limits = float(fall - _SPARE_CHANGES), float(rise + _SPARE_CHANGES)
+    return scale, limits, float(np.median(gaps)), bool(np.mean(changes == 0) > 0.5)

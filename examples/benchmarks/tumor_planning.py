@@ -21,10 +21,10 @@ MIN_HISTORY = 21  # origins from day 20
 N_DRAWS = 40
 
 
-def distances(simulator, planners, test, horizon, seed):
+def distances(simulator, planners, test, horizon, seed, n_rounds):
     """Yield each planner's mean squared distance on each round of queries."""
     rounds = draw_windows(
-        test, horizon, min_history=MIN_HISTORY, n_rounds=5, random_state=seed
+        test, horizon, min_history=MIN_HISTORY, n_rounds=n_rounds, random_state=seed
     )
     for number, (history, _, target) in enumerate(rounds):
         plans = {
@@ -71,7 +71,7 @@ def rankings(simulator, planners, test, horizon, seed):
                 }
 
 
-def job(label, seed, gamma, train_file):
+def job(label, seed, gamma, train_file, brief):
     simulator = TumorSimulator(gamma, random_state=seed)
     train = simulator.sample(1000)
     tests = {name: simulator.sample(500, policy=name) for name in ("usual", "shifted")}
@@ -79,14 +79,16 @@ def job(label, seed, gamma, train_file):
         train = Panel(pd.read_csv(train_file), **vars(simulator.roles))
     planners = {
         "planner": make_planner(label, seed).fit(train),
-        "usual care": DummyPlanner().fit(train),
-        "lowest dose": DummyPlanner(strategy="lowest").fit(train),
+        "usual care": DummyPlanner(random_state=seed).fit(train),
+        "lowest dose": DummyPlanner(strategy="lowest", random_state=seed).fit(train),
     }
-    for policy, test in tests.items():
+    for policy, test in list(tests.items())[: 1 if brief else 2]:
         for horizon in (1, 6, 12):
-            for row in distances(simulator, planners, test, horizon, seed):
+            for row in distances(
+                simulator, planners, test, horizon, seed, 2 if brief else 5
+            ):
                 yield {"task": f"distance, {policy}", "horizon": horizon, **row}
-    for horizon in (2, 4, 8):
+    for horizon in (4,) if brief else (2, 4, 8):
         for row in rankings(simulator, planners, tests["usual"], horizon, seed):
             yield {"horizon": horizon, **row}
 
@@ -113,6 +115,20 @@ if __name__ == "__main__":
     arguments.add_argument(
         "--train-file", help="fit on this CSV, not on simulated data"
     )
+    arguments.add_argument(
+        "--brief",
+        action="store_true",
+        help="the usual policy only, two origins a patient, and one ranking horizon",
+    )
     args = arguments.parse_args()
     name = f"tumor_planning gamma={args.gamma:g}" + " from file" * bool(args.train_file)
-    report(run(name, partial(job, gamma=args.gamma, train_file=args.train_file), args))
+    name += " brief" * args.brief
+    report(
+        run(
+            name,
+            partial(
+                job, gamma=args.gamma, train_file=args.train_file, brief=args.brief
+            ),
+            args,
+        )
+    )

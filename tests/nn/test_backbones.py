@@ -14,7 +14,17 @@ from ctplan.nn.rmsn import RMSN
 from ctplan.training import seeded
 
 LAYOUT = Layout(
-    1, 2, 6, (1.0, 1.0), (1.0, 1.0), (False, False), (0,), (0.5,), (0.3,), ()
+    1,
+    2,
+    6,
+    (1.0, 1.0),
+    ((-99.0, 99.0),) * 2,
+    (1.0, 1.0),
+    (False, False),
+    (0,),
+    (0.5,),
+    (0.3,),
+    (),
 )
 SIZE = count_features(LAYOUT)
 

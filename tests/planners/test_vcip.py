@@ -100,4 +100,5 @@ def test_tumour_plans_come_much_nearer_than_usual_care(kind):
         reached = simulator.outcomes(history, plan)
         distances.append(target_distance(reached / target["volume"], 1))
         assert kind == "continuous" or set(plan["radio"]) <= {0, 1}
+        assert planner.score(test) > -1e-4
     assert distances[0] < distances[1] / 4
