@@ -26,7 +26,7 @@ class Diagnostics:
         under the treatments really given, ``rmse_no_change``, and the ``skill``.
     coverage : pandas.DataFrame
         By outcome and horizon: the share ``covered`` by the intervals, the share
-        ``stated``, and their mean ``width``.
+        ``stated``, and their median ``width``.
     natural_course : pandas.DataFrame
         By outcome and horizon: the mean ``observed``, and the mean ``simulated`` from
         the same histories under treatments drawn from the model of usual care.
@@ -96,7 +96,9 @@ def tabulate_diagnostics(
             "simulated": rows["simulated"],
         }
     ).groupby([columns, steps + 1])
-    means = groups.mean().assign(windows=groups.size(), stated=coverage)
+    means = groups.mean().assign(
+        windows=groups.size(), width=groups["width"].median(), stated=coverage
+    )
     means = means.rename(index=dict(enumerate(outcomes)), level=0)
     means = means.rename_axis(["outcome", "horizon"])
     backtest = means[["windows"]].assign(

@@ -16,11 +16,9 @@ def start_late(batch: Batch) -> Batch:
     delays = delays * (chance < _SHARE_STARTING_LATE)
     steps = (torch.arange(n_steps, device=lengths.device) + delays[:, None])[..., None]
     inside, steps = steps < n_steps, steps.clamp(max=n_steps - 1)
-    values, observed, treatments, known = (
-        p.take_along_dim(steps, 1) for p in batch[:4]
-    )
-    known[:, 0] &= batch.known[:, 0]
-    late = Batch(values, observed, treatments, known, batch.static, lengths - delays)
+    late = batch.along_time(lambda part: part.take_along_dim(steps, 1))
+    late.known[:, 0] &= batch.known[:, 0]
+    late = late._replace(lengths=lengths - delays)
     return late.masked(inside, inside)
 
 

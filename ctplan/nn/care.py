@@ -123,7 +123,7 @@ class UsualCare(nn.Module):
 
     def _contexts(self, batch: Batch) -> Tensor:
         """The features of each step, and the mean of the recent treatments."""
-        readings, _ = track(batch.values, batch.observed, self.change_scales)
+        readings, _ = track(batch, self.change_scales)
         actions = self.actions(batch.treatments, batch.known)
         running = actions.cumsum(1)
         earlier = nn.functional.pad(running, (0, 0, _RECENT_STEPS, 0))[

@@ -57,6 +57,7 @@ class Dynamics(nn.Module, ABC):
 
     change_scales: Tensor
     change_limits: Tensor
+    typical_ages: Tensor
     intervals: Tensor
     cutoffs: Tensor
     weights: Tensor
@@ -87,6 +88,7 @@ class Dynamics(nn.Module, ABC):
         constants = {
             "change_scales": torch.tensor(layout.change_scales),
             "change_limits": torch.tensor(layout.change_limits).T,
+            "typical_ages": torch.tensor(layout.typical_ages),
             "intervals": torch.tensor(layout.intervals),
             "cutoffs": torch.where(torch.tensor(layout.jumpy), 1e4, _OUTLIER_CUTOFF),
             "weights": torch.where(is_outcome, 1, covariate_weight),
@@ -112,7 +114,7 @@ class Dynamics(nn.Module, ABC):
         return self.loss(open_gaps(start_late(batch)) if self.training else batch)
 
     def prepare(self, batch: Batch) -> Steps:
-        readings, anchors = track(batch.values, batch.observed, self.change_scales)
+        readings, anchors = track(batch, self.change_scales)
         actions = self.actions(batch.treatments, batch.known)
         features = join_features(readings, actions, batch.static[:, None])
         return Steps(readings, anchors, features[:, :-1], actions[:, 1:])
@@ -243,7 +245,9 @@ class Dynamics(nn.Module, ABC):
         """Apply a change, and measure each variable as often as training did."""
         level = self._moved(state, change)
         due = state.readings.age + 1 >= self.intervals
-        readings = state.readings.advance(level, due, self.change_scales)
+        readings = state.readings.advance(
+            level, due, self.typical_ages, self.change_scales
+        )
         return state._replace(level=level, readings=readings)
 
     def _moved(self, state: State, change: Tensor) -> Tensor:

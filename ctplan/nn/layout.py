@@ -1,5 +1,6 @@
 """What a model needs to know about its inputs before it sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 
 # Centres of the bumps that let a dose's effect bend, as shares of its range.
 _BUMPS, _BUMP_WIDTH = (0.2, 0.4, 0.6, 0.8), 0.2
+# In standard deviations. Past it a dose counts only logarithmically.
+_WILD_DOSE = 8.0
 
 
 class Batch(NamedTuple):
@@ -19,6 +22,7 @@ class Batch(NamedTuple):
     known: Tensor
     static: Tensor
     lengths: Tensor
+    ages: Tensor
 
     @property
     def transitions(self) -> Tensor:
@@ -26,18 +30,23 @@ class Batch(NamedTuple):
         steps = torch.arange(1, self.values.shape[1], device=self.lengths.device)
         return steps < self.lengths[:, None]
 
+    def along_time(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        """Apply a function to every tensor that has an axis of steps."""
+        return Batch(*(function(part) if part.ndim == 3 else part for part in self))
+
     def masked(self, observed: Tensor, known: Tensor) -> "Batch":
         """Keep only the readings and treatments that these masks keep."""
         observed, known = self.observed & observed, self.known & known
         values, treatments = self.values * observed, self.treatments * known
-        return Batch(values, observed, treatments, known, self.static, self.lengths)
+        return Batch(
+            values, observed, treatments, known, self.static, self.lengths, self.ages
+        )
 
     def head(self, n_steps: int) -> "Batch":
         """Keep the first steps, and pad to two if there are fewer."""
         steps = torch.arange(max(n_steps, 2), device=self.values.device)[:, None]
-        values, observed, treatments, known = (p[:, : len(steps)] for p in self[:4])
-        lengths = self.lengths.clamp(max=n_steps)
-        first = Batch(values, observed, treatments, known, self.static, lengths)
+        first = self.along_time(lambda part: part[:, : len(steps)])
+        first = first._replace(lengths=self.lengths.clamp(max=n_steps))
         return first.masked(steps < n_steps, steps < n_steps)
 
 
@@ -57,6 +66,8 @@ class Layout:
     """The largest fall and rise that a forecast step may make, in typical changes."""
     intervals: tuple[float, ...]
     """The typical number of steps between readings of each variable."""
+    typical_ages: tuple[float, ...]
+    """How long before its step a reading of each variable is usually taken."""
     jumpy: tuple[bool, ...]
     """Whether a variable mostly stays put, so that its rare moves are no outliers."""
     n_options: tuple[int, ...]
@@ -106,6 +117,8 @@ class ActionEncoder(nn.Module):
         codes = treatments[..., self.sources]
         inputs = torch.where(self.options < 0, codes, codes == self.options)
         centred = (inputs - self.means) / self.scales * known[..., self.sources]
+        bounded = centred.clamp(-_WILD_DOSE, _WILD_DOSE)
+        centred = bounded + (centred - bounded).asinh()
         offsets = (treatments[..., self.is_dose, None] - self.bumps) / _BUMP_WIDTH
         bumps = (-offsets.square()).exp() * known[..., self.is_dose, None]
         return torch.cat([centred, ~known, bumps.flatten(-2)], -1)

@@ -36,7 +36,7 @@ class LinearForecaster(nn.Module):
 
     def describe(self, batch: Batch) -> Tensor:
         """Return each step's features, followed by the totals of treatment so far."""
-        readings, _ = track(batch.values, batch.observed, self.change_scales)
+        readings, _ = track(batch, self.change_scales)
         actions = self.actions(batch.treatments, batch.known)
         features = join_features(readings, actions, batch.static[:, None])
         return torch.cat([features, actions[..., : self.n_inputs].cumsum(1)], -1)

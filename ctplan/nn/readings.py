@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ctplan.nn.layout import Batch
+
 N_FEATURES = 4
 _MAX_INPUT = 8.0
 
@@ -19,12 +21,16 @@ class Readings(NamedTuple):
     """Steps since the last reading, or since the record began."""
     unseen: Tensor
     """One until the first reading."""
+    early: Tensor
+    """How long before its step the last reading was taken."""
 
     def features(self) -> Tensor:
         bounded = torch.cat([self.last, self.change], -1).clamp(-_MAX_INPUT, _MAX_INPUT)
-        return torch.cat([bounded, self.age.log1p(), self.unseen], -1)
+        return torch.cat([bounded, (self.age + self.early).log1p(), self.unseen], -1)
 
-    def advance(self, values: Tensor, taken: Tensor, scales: Tensor) -> "Readings":
+    def advance(
+        self, values: Tensor, taken: Tensor, early: Tensor, scales: Tensor
+    ) -> "Readings":
         """Move on one step, at which the readings marked `taken` are made."""
         gap = self.age + 1
         change = (values - self.last) * (taken * (1 - self.unseen) / (gap * scales))
@@ -34,23 +40,28 @@ class Readings(NamedTuple):
             change,
             gap * skipped,
             self.unseen * skipped,
+            torch.where(taken, early, self.early),
         )
 
 
-def track(values: Tensor, observed: Tensor, scales: Tensor) -> tuple[Readings, Tensor]:
+def track(batch: Batch, scales: Tensor) -> tuple[Readings, Tensor]:
     """Do `Readings.advance` for whole sequences at once.
 
     Also returns, for every step, one plus the step of the last reading.
     """
+    values, observed = batch.values, batch.observed
     steps = torch.arange(1, values.shape[1] + 1, device=values.device)[:, None]
     anchors = (steps * observed).cummax(1).values
     unseen = (anchors == 0).float()
-    last = values.gather(1, (anchors - 1).clamp(min=0)) * (1 - unseen)
-    age = (steps - anchors).float()
-    earlier = Readings(last[:, :-1], last[:, :-1], age[:, :-1], unseen[:, :-1])
-    change = earlier.advance(values[:, 1:], observed[:, 1:], scales).change
+    sources = (anchors - 1).clamp(min=0)
+    last, early = (
+        part.gather(1, sources) * (1 - unseen) for part in (values, batch.ages)
+    )
+    readings = Readings(last, last, (steps - anchors).float(), unseen, early)
+    before = Readings(*(part[:, :-1] for part in readings))
+    change = before.advance(values[:, 1:], observed[:, 1:], early[:, 1:], scales).change
     change = torch.cat([torch.zeros_like(change[:, :1]), change], 1)
-    return Readings(last, change, age, unseen), anchors
+    return readings._replace(change=change), anchors
 
 
 def sum_between_readings(increments: Tensor, anchors: Tensor) -> Tensor:

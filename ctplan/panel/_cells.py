@@ -14,6 +14,7 @@ Locate = Callable[[int], str]
 _TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _NUMBER_WITH_COMMA = re.compile(r"[+-]?[\d.]*\d,[\d.,]+")
+_NUMBER_WITH_UNIT = re.compile(r"[\d.]+ ?([a-zμ%/]+)")
 
 
 def cell_key(cell: object) -> Key | None:
@@ -45,6 +46,9 @@ def holds_labels(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return False
     texts = [str(cell).strip().casefold() for cell in column.dropna().unique()]
+    units = {match and match[1] for match in map(_NUMBER_WITH_UNIT.fullmatch, texts)}
+    if len(units) == 1 and None not in units:
+        return False
     return any(texts) and not any(
         _NUMBER.fullmatch(text) or _NUMBER_WITH_COMMA.fullmatch(text) for text in texts
     )

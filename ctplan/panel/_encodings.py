@@ -11,7 +11,9 @@ import pandas as pd
 from ctplan.panel._cells import Locate, cell_key, factorize, read_numbers
 from ctplan.panel._scales import MAX_SCALED
 
-MAX_OPTIONS = 1_000
+_MAX_LABELS = 200
+# Past this many, a label for every other row is an id.
+_FEW_LABELS = 50
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,15 @@ class Options:
         """Collect a column's labels, each in its commonest spelling."""
         if labels is not None:
             return cls(name, tuple(labels))
+        if (size := column.nunique()) > min(
+            _MAX_LABELS, max(_FEW_LABELS, len(column) / 2)
+        ):
+            raise ValueError(
+                f"The column {name!r} has {size:,} different labels, such as "
+                f"{column.dropna().iloc[:1].tolist()[0]!r}. The limit is "
+                f"{_MAX_LABELS}, and {_FEW_LABELS} if most occur once. Group them, or "
+                "leave the column out if it is an id."
+            )
         counts = column.value_counts()
         spellings: dict[Any, Any] = {}
         for spelling, count in sorted(
@@ -64,12 +75,6 @@ class Options:
             if count:
                 spellings.setdefault(cell_key(spelling), spelling)
         _, keys = factorize(column)
-        if len(keys) > MAX_OPTIONS:
-            raise ValueError(
-                f"The column {name!r} has {len(keys):,} different labels, and the "
-                f"limit is {MAX_OPTIONS:,}. Group them, or leave the column out if it "
-                "is an id."
-            )
         return cls(name, tuple(spellings[key] for key in keys))
 
     @property

@@ -3,16 +3,18 @@
 import copy
 import html
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from ctplan.panel._cells import factorize, read_numbers
+from ctplan.panel._events import spread_events
+from ctplan.panel._keys import blank_as_missing, id_codes, read_times, time_style
+from ctplan.panel._regrid import Regridder
 from ctplan.panel._roles import Names, Roles, as_names, select_columns
 from ctplan.panel._sequences import ranges
-from ctplan.panel._time import read_times
 
 
 class Panel:
@@ -43,6 +45,20 @@ class Panel:
     treatment_timing : {"after", "before"}, default="after"
         Whether a row's treatment is given after its measurements and acts on the
         next row, or before them and acts on its own row.
+    step : number, str or timedelta, default=None
+        Put irregular times on a grid, such as ``"6h"``. A row then holds the last
+        readings up to its time, and the treatment from then until the next row.
+        The parameters below need it; see :doc:`/guide/data`.
+    amounts, rates : str or list of str, default=()
+        Columns that add up within a step, and columns that hold until their next
+        record and are averaged over time. Otherwise a numeric treatment is an amount,
+        and an outcome or covariate is a measurement, of which the last is kept.
+    absent : {"none", "unknown"} or dict, default=None
+        What a step with no record of a treatment means, for all or by treatment. It
+        must be given if there is such a step.
+    tolerance : float, default=None
+        A row this near a grid time, as a share of a step, counts as being at it. By
+        default 0.5 if the rows are regular visits with some jitter, and otherwise 0.
 
     Attributes
     ----------
@@ -54,6 +70,8 @@ class Panel:
         The arguments above, as tuples of names.
     n_rows : ndarray of shape (n_subjects,)
         The number of rows of each subject.
+    ages : pandas.DataFrame or None
+        With `step`, how long before its row each reading was taken, in steps.
 
     Examples
     --------
@@ -82,11 +100,12 @@ class Panel:
         covariates: Names = (),
         static: Names = (),
         treatment_timing: str = "after",
+        step: Any = None,
+        amounts: Names = (),
+        rates: Names = (),
+        absent: str | dict[Hashable, str] | None = None,
+        tolerance: float | None = None,
     ) -> None:
-        if not isinstance(table, pd.DataFrame):
-            raise TypeError(
-                f"A Panel is built from a pandas DataFrame, got {type(table).__name__}."
-            )
         self.roles = Roles(
             as_names(subject),
             time,
@@ -95,12 +114,79 @@ class Panel:
             as_names(covariates),
             as_names(static),
             treatment_timing,
+            step,
+            as_names(amounts),
+            as_names(rates),
+            absent,
+            tolerance,
         )
         self.table = select_columns(table, self.roles.columns)
         self._sort_rows()
         self._check_cells()
-        self._drop_repeats()
         self._fill_static()
+        self.ages: pd.DataFrame | None = None
+        if step is None:
+            self._drop_repeats()
+        else:
+            regridder = Regridder(self)
+            self.table, self.ages = regridder.build()
+            self.n_rows = regridder.n_rows
+            self.roles = replace(self.roles, tolerance=regridder.tolerance)
+
+    @classmethod
+    def from_events(
+        cls,
+        log: pd.DataFrame,
+        *,
+        subject: Names,
+        time: Hashable,
+        variable: Hashable,
+        value: Hashable,
+        step: Any,
+        treatments: Names,
+        outcomes: Names,
+        covariates: Names = (),
+        static: Names = (),
+        **options: Any,
+    ) -> Self:
+        """Build a panel from a log with one row for each event.
+
+        Parameters
+        ----------
+        log : pandas.DataFrame
+            The events, in any order. Variables that get no role are left out.
+        subject, time, step
+            As in :class:`Panel`.
+        variable, value : str
+            The columns that say what was recorded, and its value.
+        treatments, outcomes, covariates : str or list of str
+            Entries of the `variable` column.
+        static : str or list of str, default=()
+            Columns of the log.
+        **options
+            Any other parameter of :class:`Panel`, such as ``absent`` or ``rates``.
+
+        Returns
+        -------
+        Panel
+        """
+        given, rates = as_names(treatments), as_names(options.get("rates"))
+        names = given + as_names(outcomes) + as_names(covariates)
+        amounts = [
+            n for n in given + as_names(options.get("amounts")) if n not in rates
+        ]
+        keys = (*as_names(subject), time)
+        return cls(
+            spread_events(log, keys, as_names(static), variable, value, names, amounts),
+            subject=subject,
+            time=time,
+            step=step,
+            treatments=treatments,
+            outcomes=outcomes,
+            covariates=covariates,
+            static=static,
+            **options,
+        )
 
     def __len__(self) -> int:
         return len(self.subjects)
@@ -149,10 +235,7 @@ class Panel:
 
     def origins(self) -> Self:
         """Keep each subject's last row."""
-        part = copy.copy(self)
-        part.table = self.table.take(self.last_rows).reset_index(drop=True)
-        part.n_rows = np.ones_like(self.n_rows)
-        return part
+        return self._with_rows(self.last_rows, np.ones_like(self.n_rows))
 
     def align(self, values: pd.Series, what: str) -> pd.Series:
         """Put a Series with one value for each subject in the order of `subjects`."""
@@ -192,46 +275,66 @@ class Panel:
 
     def locate(self, row: int) -> str:
         """Name a row of `table` by its subject and time."""
-        *ids, time = (
-            self.table[name].iloc[[row]].tolist()[0]
-            for name in (*self.roles.subject, self.roles.time)
-        )
-        subject = ids[0] if len(ids) == 1 else tuple(ids)
-        return f"subject {subject!r} at {self.roles.time} {time}"
+        time = self.table[self.roles.time].iloc[row]
+        return f"{self._name_subject(row)} at {self.roles.time} {time}"
 
-    def _take(self, chosen: np.ndarray, n_rows: ArrayLike) -> Self:
+    def conflict(self, name: Hashable, first: int, second: int) -> ValueError:
+        """Describe two rows of one subject and time that disagree.
+
+        :meta private:
+        """
+        one, other = self.table[name].take([first, second]).tolist()
+        return ValueError(
+            f"There are repeated rows for {self.locate(first)}, with {one!r} and "
+            f"{other!r} in {name!r}. Keep one row for each subject and time, or add "
+            "the column that tells them apart to `subject`."
+        )
+
+    def _take(self, chosen: np.ndarray, n_rows: np.ndarray) -> Self:
+        part = self._with_rows(ranges(self.first_rows[chosen], n_rows), n_rows)
+        part.subjects = self.subjects[chosen]
+        return part
+
+    def _with_rows(self, rows: np.ndarray, n_rows: np.ndarray) -> Self:
         part = copy.copy(self)
-        part.subjects, part.n_rows = self.subjects[chosen], np.asarray(n_rows)
-        rows = ranges(self.first_rows[chosen], part.n_rows)
-        part.table = self.table.take(rows).reset_index(drop=True)
+        part.table, part.n_rows = self.table.take(rows).reset_index(drop=True), n_rows
+        if self.ages is not None:
+            part.ages = self.ages.take(rows).reset_index(drop=True)
         return part
 
     def _sort_rows(self) -> None:
-        table, roles = self.table.dropna(how="all").copy(deep=False), self.roles
+        table, roles = self.table, self.roles
+        keys = [*roles.subject, roles.time]
+        for name in keys:
+            table[name] = blank_as_missing(table[name])
+        if (keyless := table[keys].isna().any(axis=1)).any():
+            filled = table[keyless].apply(blank_as_missing).notna().any(axis=1)
+            if filled.any():
+                row = table.loc[filled.idxmax()]
+                raise ValueError(
+                    f"The column {row[keys].isna().idxmax()!r} is empty in row "
+                    f"{row.name} (counting from 0): {row.dropna().to_dict()}. Every "
+                    "row needs a subject and a time; fill it in or drop the row."
+                )
+            self.table = table = table[~keyless].reset_index(drop=True)
         if table.empty:
             raise ValueError(
                 "The table has no rows. Check how it was read or filtered."
             )
-        table[roles.time] = read_times(roles.time, table[roles.time])
-        codes = []
-        for name in (*roles.subject, roles.time):
-            if table[name].isna().any():
-                raise ValueError(
-                    f"The column {name!r} is empty in row {table[name].isna().idxmax()}"
-                    " (counting from 0). Every row needs a subject and a time; fill it "
-                    "in or drop the row."
-                )
-            # A categorical sorts by its declared order, which must not matter.
-            column = table[name]
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                column = column.astype(column.cat.categories.dtype)
-            codes.append(pd.factorize(column, sort=True)[0])
-        order = np.lexsort(codes[::-1])
+        times = read_times(roles.time, table[roles.time], self._name_subject)
+        self.time_style = time_style(table[roles.time], times)
+        table[roles.time] = times
+        ids = [id_codes(name, table[name]) for name in roles.subject]
+        order = np.lexsort([pd.factorize(times, sort=True)[0], *ids[::-1]])
         self.table = table.take(order).reset_index(drop=True)
-        is_first = np.any([np.diff(ids[order], prepend=-1) for ids in codes[:-1]], 0)
+        is_first = np.any([np.diff(codes[order], prepend=-1) != 0 for codes in ids], 0)
         first_rows = np.flatnonzero(is_first)
         self.n_rows = np.diff(first_rows, append=len(order))
         self.subjects = self.table.take(first_rows).set_index(list(roles.subject)).index
+
+    def _name_subject(self, row: int) -> str:
+        ids = [self.table[name].iloc[[row]].tolist()[0] for name in self.roles.subject]
+        return f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r}"
 
     def _check_cells(self) -> None:
         for name in self.roles.measured:
@@ -250,11 +353,7 @@ class Panel:
             codes, _ = factorize(self.table[name].take(np.r_[repeats, repeats - 1]))
             differs = np.not_equal(*np.split(codes, 2))
             if differs.any():
-                raise ValueError(
-                    f"There are repeated rows for {self.locate(repeats[differs][0])}, "
-                    f"and they differ in {name!r}. Keep one row for each subject and "
-                    "time, or add the column that tells them apart to `subject`."
-                )
+                raise self.conflict(name, repeats[differs][0] - 1, repeats[differs][0])
         dropped = np.bincount(self.row_subjects[repeats], minlength=len(self))
         self.table = self.table.drop(index=repeats).reset_index(drop=True)
         self.n_rows = self.n_rows - dropped
@@ -269,10 +368,11 @@ class Panel:
             sources[owners[filled]] = filled
             changed = (codes >= 0) & (codes != codes[sources][owners])
             if changed.any():
+                row = int(changed.argmax())
+                was, now = self.table[name].take([sources[owners[row]], row]).tolist()
                 raise ValueError(
-                    f"The static feature {name!r} changes for "
-                    f"{self.locate(int(changed.argmax()))}. Correct it, or list the "
-                    "column under `covariates`."
+                    f"The static feature {name!r} changes for {self.locate(row)}, from "
+                    f"{was!r} to {now!r}. Correct it, or list it under `covariates`."
                 )
             self.table[name] = self.table[name].array.take(sources[owners])
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 import pandas as pd
 
@@ -30,6 +31,8 @@ def suggest(name: Hashable, known: Iterable[Hashable]) -> str:
 
 def select_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
     """Take the named columns, from the index too, under a fresh row index."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"Expected a pandas DataFrame, got {type(table).__name__}.")
     columns = {}
     for name in names:
         if name in table.columns:
@@ -51,7 +54,7 @@ def select_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFra
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns of a :class:`~ctplan.Panel` by role, and its treatment timing."""
+    """The columns of a :class:`~ctplan.Panel` by role, and how they are timed."""
 
     subject: tuple[Hashable, ...]
     time: Hashable
@@ -60,6 +63,11 @@ class Roles:
     covariates: tuple[Hashable, ...]
     static: tuple[Hashable, ...]
     treatment_timing: str
+    step: Any = None
+    amounts: tuple[Hashable, ...] = ()
+    rates: tuple[Hashable, ...] = ()
+    absent: str | dict[Hashable, str] | None = None
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         if self.treatment_timing not in ("after", "before"):
@@ -77,6 +85,35 @@ class Roles:
         if count > 1:
             raise ValueError(
                 f"The column {name!r} is listed more than once. Give it one role."
+            )
+        self._check_grid()
+
+    def _check_grid(self) -> None:
+        options = self.amounts, self.rates, self.absent, self.tolerance
+        if self.step is None and any(options):
+            raise ValueError(
+                "amounts, rates, absent and tolerance say how rows are put on a grid. "
+                "Give its `step` too."
+            )
+        by_name = self.absent if isinstance(self.absent, dict) else {}
+        known = self.treatments + self.measured
+        for name in (*self.amounts, *self.rates, *by_name):
+            if name not in known:
+                raise ValueError(
+                    f"{name!r} is not a treatment, outcome or covariate. "
+                    f"{suggest(name, known)}"
+                )
+        if both := set(self.amounts) & set(self.rates):
+            raise ValueError(
+                f"{both.pop()!r} is in both amounts and rates. Choose one."
+            )
+        if not set(by_name.values() or [self.absent]) <= {None, "none", "unknown"}:
+            raise ValueError(
+                f"absent must be 'none' or 'unknown', got {self.absent!r}."
+            )
+        if not 0 <= (self.tolerance or 0) <= 0.5:
+            raise ValueError(
+                f"tolerance must be from 0 to 0.5 steps, got {self.tolerance!r}."
             )
 
     @property

@@ -8,6 +8,8 @@ import numpy as np
 MAX_SCALED = 1e4
 """Keeps a wild value, and its square, finite in single precision."""
 
+# So few negative values are taken for slips, and do not rule out a logarithm.
+_STRAY_SHARE = 1e-3
 _MAX_SAMPLE = 100_000
 # In nats a reading: a near tie goes to the plainer scale.
 _LOG_MARGIN = 0.02
@@ -51,12 +53,12 @@ class Scale:
         fill_value: float | None = None,
     ) -> Self:
         """Choose a scale for readings in time order, given each one's subject."""
-        seen = np.flatnonzero(~np.isnan(values))
-        values, owners = values[seen], owners[seen]
+        if np.isnan(values).any():
+            values, owners = values[~np.isnan(values)], owners[~np.isnan(values)]
         if not len(values):
             return cls()
         scale = cls(floor=0.0 if values.min() == 0 else -np.inf)
-        if kind != "linear" and values.min() >= 0 and values.max() > 0:
+        if kind != "linear" and np.mean(values < 0) < _STRAY_SHARE and values.max() > 0:
             logarithmic = cls(knee=_knee(values), floor=0.0)
             if kind == "log" or _prefers(logarithmic, values, owners):
                 scale = logarithmic

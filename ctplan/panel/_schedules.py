@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from ctplan.panel._cells import Locate
 from ctplan.panel._encodings import Dose, Options
+from ctplan.panel._keys import read_times, write_times
 from ctplan.panel._panel import Panel
 from ctplan.panel._roles import select_columns
-from ctplan.panel._time import TimeGrid, read_times
+from ctplan.panel._time import TimeGrid
 
 
 def given_treatments(
@@ -47,7 +48,9 @@ def future_table(
     table = history.table[[*roles.subject, roles.time]].take(origins)
     table = table.reset_index(drop=True)
     steps = np.tile(np.arange(horizon) + first_step, len(history))
-    table[roles.time] = grid.shift(table[roles.time], steps)
+    table[roles.time] = write_times(
+        grid.shift(table[roles.time], steps), history.time_style
+    )
     for name, values in columns.items():
         table[name] = values.ravel()
     return table
@@ -120,7 +123,7 @@ def _table_to_array(
             "out of the history."
         )
     origins = grid.ticks(history.table[roles.time].take(history.last_rows))
-    times = read_times(roles.time, table[roles.time])
+    times = read_times(roles.time, table[roles.time], lambda _: "the treatments")
     offsets = grid.ticks(times) - origins[subjects] - 1 + roles.lag
     steps = np.round(offsets)
     misplaced = ~(np.abs(offsets - steps) < 0.01) | (steps < 0)

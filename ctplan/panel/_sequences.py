@@ -31,6 +31,8 @@ class Sequences:
         Encoded static features.
     starts, lengths : ndarray of shape (n_sequences,)
         The first row of each sequence, and its number of steps.
+    ages : ndarray or None
+        How long before its step each of `values` was measured, in steps.
     """
 
     values: np.ndarray
@@ -38,6 +40,7 @@ class Sequences:
     static: np.ndarray
     starts: np.ndarray
     lengths: np.ndarray
+    ages: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -96,7 +99,7 @@ class Sequences:
         dict of torch.Tensor
             ``values`` and its mask ``observed``, ``treatments`` and its mask
             ``known``, all of shape (n_sequences, n_steps, n_columns) and zero where
-            masked; then ``static`` and ``lengths``.
+            masked; then ``static``, ``lengths`` and the values' ``ages``.
         """
         # Two steps at least, so that there is a transition to compute on.
         steps = np.arange(max(self.lengths.max(), 2))
@@ -107,4 +110,6 @@ class Sequences:
             cells = getattr(self, name)[rows]
             arrays[mask] = inside & ~np.isnan(cells)
             arrays[name] = np.where(arrays[mask], cells, np.float32(0))
+        ages = np.float32(0) if self.ages is None else self.ages[rows]
+        arrays["ages"] = ages * arrays["observed"]
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -17,27 +16,25 @@ _TOLERANCE = 1e-3  # of a step
 _DAY = 86_400.0
 _MAX_EMPTY_STEPS = 10_000  # in one gap
 _MAX_STEPS_PER_ROW = 100
-
-
-def read_times(name: Hashable, column: pd.Series) -> pd.Series:
-    """Return a time column as numbers, time stamps, durations or periods."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    column = column.infer_objects()
-    if column.dtype.kind in "iufmM" or isinstance(column.dtype, pd.PeriodDtype):
-        if column.dtype.kind == "f" and np.isinf(column.astype(float)).any():
-            raise ValueError(f"The time column {name!r} has an infinite value. Fix it.")
-        return column
-    numbers = pd.to_numeric(column, errors="coerce")
-    dates = pd.to_datetime(column.astype("string"), format="ISO8601", errors="coerce")
-    times = numbers if numbers.count() >= dates.count() else dates
-    if (unread := times.isna() & column.notna()).any():
-        raise ValueError(
-            f"The time column {name!r} has {column[unread].iloc[0]!r}, which is "
-            "neither a number nor an ISO 8601 date. Convert it first, stating the "
-            "order of day and month: pandas.to_datetime(..., format=...)."
-        )
-    return times
+_ROUND_DURATIONS = (
+    "1s",
+    "10s",
+    "1min",
+    "5min",
+    "15min",
+    "1h",
+    "2h",
+    "4h",
+    "6h",
+    "12h",
+    "1D",
+    "2D",
+    "7D",
+    "14D",
+    "30D",
+    "91D",
+    "365D",
+)
 
 
 @dataclass(frozen=True)
@@ -60,15 +57,18 @@ class TimeGrid:
         """Take the commonest gap between a subject's rows, unless `step` is given."""
         times = pd.Index(panel.table[panel.roles.time])
         is_dated = times.dtype.kind in "mM"
+        step = panel.roles.step if step is None else step
         if step is not None:
             if isinstance(step, Real) == is_dated:
                 raise ValueError(
                     f"step={step!r} does not suit times of type {times.dtype}. Use a "
                     "duration such as '6h' for dates, and a number otherwise."
                 )
+            seconds = pd.Timedelta(step).total_seconds() if is_dated else float(step)
+            if not 0 < seconds < np.inf:
+                raise ValueError(f"step must be positive, got {step!r}.")
             if not is_dated:
-                return cls(float(step), _unit(panel, times))
-            seconds = pd.Timedelta(step).total_seconds()
+                return cls(seconds, _unit(panel, times))
             in_days = seconds % _DAY == 0 and times.dtype.kind == "M"
             return cls(seconds / _DAY, "day") if in_days else cls(seconds, "second")
         unit = _unit(panel, times)
@@ -95,21 +95,23 @@ class TimeGrid:
         if uneven.any():
             row = int(uneven.argmax())
             raise ValueError(
-                f"Times must lie on a grid with a step of {self}, but the row for "
-                f"{panel.locate(row)} comes {steps[row]:.4g} steps after the one "
-                "before. Round the times to a common step, or name a finer one with "
-                "PanelTransformer(step=...)."
+                f"The times are irregular: the row for {panel.locate(row)} comes "
+                f"{steps[row]:.4g} steps of {self} after the one before. Put them on a "
+                f"grid, as with Panel(..., step={self._suggestion(steps[is_later])!r})."
             )
-        too_sparse = whole.sum() > _MAX_STEPS_PER_ROW * len(whole) + _MAX_EMPTY_STEPS
-        if too_sparse or whole.max() > _MAX_EMPTY_STEPS:
-            raise ValueError(
-                f"The row for {panel.locate(int(whole.argmax()))} comes "
-                f"{whole.max():,.0f} steps of {self} after the one before. The limits "
-                f"are {_MAX_EMPTY_STEPS:,} steps in one gap and {_MAX_STEPS_PER_ROW} "
-                "steps a row on average. Correct the time, or use a coarser step."
-            )
+        check_gaps(panel, whole, self)
         total = np.cumsum(whole.astype(np.int64))
         return total - np.repeat(total[panel.first_rows], panel.n_rows)
+
+    def zero(self, times: pd.Series) -> pd.Series:
+        """Return a time that is on the grid: 0, or midnight on a Monday."""
+        first = times.iloc[:1]
+        if times.dtype.kind != "M":
+            return first if self.unit == "period" else first - first
+        dates = pd.DatetimeIndex(first)
+        return pd.Series(
+            pd.DatetimeIndex(["2001-01-01"], tz=dates.tz).as_unit(dates.unit)
+        )
 
     def ticks(self, times: pd.Series) -> np.ndarray:
         """Express times in steps from an arbitrary zero."""
@@ -134,18 +136,29 @@ class TimeGrid:
         if self.unit == "second":
             start = _as_dated(start)
             moved = start + pd.to_timedelta(amounts, unit="s").round("us")
-            return moved.as_unit(start.unit)
+            return moved.as_unit(start.unit) if self.step.is_integer() else moved
         start = pd.DatetimeIndex(start)
         moved = pd.Series(start.tz_localize(None))
-        for amount in np.unique(amounts[amounts > 0]):
-            moved[amounts == amount] += self._calendar_offset(amount)
+        if self.unit == "day":
+            moved += amounts.astype("timedelta64[D]")
+        else:
+            for amount in np.unique(amounts[amounts > 0]):
+                moved[amounts == amount] += self._calendar_offset(amount)
         return pd.DatetimeIndex(moved).tz_localize(
             start.tz, ambiguous=np.ones(len(moved), bool), nonexistent="shift_forward"
         )
 
+    def _suggestion(self, steps: np.ndarray) -> float | str:
+        """Round the median gap to a step that a person would choose."""
+        gap = np.median(steps) * self.step
+        if self.unit in ("number", "period"):
+            rounded = float(f"{gap:.1g}")
+            return int(rounded) if rounded.is_integer() else rounded
+        seconds = gap * {"second": 1, "day": _DAY}.get(self.unit, 30 * _DAY)
+        sizes = pd.to_timedelta(_ROUND_DURATIONS).total_seconds()
+        return _ROUND_DURATIONS[np.abs(np.log(sizes / seconds)).argmin()]
+
     def _calendar_offset(self, amount: float) -> Any:
-        if self.unit == "day":
-            return pd.Timedelta(days=int(amount))
         if self.unit == "month":
             return pd.DateOffset(months=int(amount))
         return pd.offsets.MonthEnd(int(amount))
@@ -154,6 +167,20 @@ class TimeGrid:
         if self.unit == "number":
             return f"{self.step:g}"
         return f"{self.step:g} {self.unit}{'' if self.step == 1 else 's'}"
+
+
+def check_gaps(panel: Panel, gaps: np.ndarray, grid: TimeGrid) -> None:
+    """Refuse a grid that would be mostly empty, before it is built."""
+    gaps = gaps.copy()
+    gaps[panel.first_rows] = 0
+    too_sparse = gaps.sum() > _MAX_STEPS_PER_ROW * len(gaps) + _MAX_EMPTY_STEPS
+    if too_sparse or gaps.max() > _MAX_EMPTY_STEPS:
+        raise ValueError(
+            f"The row for {panel.locate(int(gaps.argmax()))} comes {gaps.max():,.0f} "
+            f"steps of {grid} after the one before. The limits are "
+            f"{_MAX_EMPTY_STEPS:,} steps in one gap and {_MAX_STEPS_PER_ROW} steps a "
+            "row on average. Correct the time, or use a coarser step."
+        )
 
 
 def _as_dated(times: pd.Index) -> pd.Index:

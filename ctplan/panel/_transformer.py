@@ -1,7 +1,8 @@
 """From a panel to the arrays that models read."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -33,7 +34,8 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
     Parameters
     ----------
     step : number, str or timedelta, default=None
-        The time between steps. By default, the commonest gap between rows.
+        The time between steps. By default the panel's, or the commonest gap between
+        rows. Every gap must be a multiple of it.
     kinds : dict, default=None
         ``"dose"`` or ``"options"``, by treatment. By default a column of text, of
         the category dtype or with two values holds options, and any other a dose.
@@ -172,7 +174,13 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
             [np.empty((len(panel), 0))]
             + [self._encode_static(panel, name) for name in roles.static]
         )
-        return Sequences(values, treatments, static.astype(np.float32), starts, lengths)
+        ages = None
+        if panel.ages is not None:
+            ages = np.zeros_like(values)
+            ages[rows] = panel.ages[list(roles.measured)]
+        return Sequences(
+            values, treatments, static.astype(np.float32), starts, lengths, ages
+        )
 
     def as_panel(self, X: Panel | pd.DataFrame) -> Panel:
         """Give a table the roles seen in `fit`, or check that a panel has them."""
@@ -184,13 +192,32 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         if panel.roles == self.roles_:
             return panel
         for role, given in asdict(panel.roles).items():
-            is_list = isinstance(given, tuple)
-            if set(given) != set(fitted[role]) if is_list else given != fitted[role]:
+            if role in ("subject", "treatments", "outcomes", "covariates", "static"):
+                differs = set(given) != set(fitted[role])
+            elif role == "tolerance":
+                differs = None not in (given, fitted[role]) and given != fitted[role]
+            else:
+                differs = role in ("time", "treatment_timing") and given != fitted[role]
+            if differs:
                 raise ValueError(
                     f"The Panel has {role}={given!r}, but training had "
-                    f"{role}={fitted[role]!r}. Build it with the same roles."
+                    f"{role}={fitted[role]!r}. Build it with the same."
                 )
-        return Panel(panel.table, **fitted)
+        step = panel.roles.step
+        if (
+            step is not None
+            and TimeGrid.infer(panel) != self.grid_
+            and self.step is None
+        ):
+            raise ValueError(
+                f"The Panel has step={step!r}, but training had {self.grid_}. "
+                "Build it with the same."
+            )
+        # Arrays follow the order of the columns in training.
+        names = ("treatments", "outcomes", "covariates", "static")
+        ordered = copy.copy(panel)
+        ordered.roles = replace(panel.roles, **{role: fitted[role] for role in names})
+        return ordered
 
     def _check_overrides(self) -> None:
         roles = self.roles_

@@ -35,11 +35,22 @@ def measure_layout(
         change_scales=change_scales,
         change_limits=change_limits,
         intervals=intervals,
+        typical_ages=_typical_ages(sequences),
         jumpy=jumpy,
         n_options=n_options,
         action_means=tuple(means),
         action_scales=tuple(scales),
         knots=tuple(map(_knots, sequences.treatments.T, n_options)),
+    )
+
+
+def _typical_ages(sequences: Sequences) -> tuple[float, ...]:
+    seen = ~np.isnan(sequences.values)
+    if sequences.ages is None:
+        return (0.0,) * seen.shape[1]
+    pairs = zip(sequences.ages.T, seen.T, strict=True)
+    return tuple(
+        float(np.median(age[mask])) if mask.any() else 0.0 for age, mask in pairs
     )
 
 

@@ -21,7 +21,7 @@ def refine_doses(
     """Take damped Gauss-Newton steps, each the smallest that would meet the limits.
 
     There is one step for each of `pulls`, which says how far that step also leans
-    towards the preferred plan, whatever that costs. Only the `movable` treatments change.
+    towards the preferred plan, whatever that costs. Only `movable` treatments change.
     """
     if not movable.any():
         return plan

@@ -121,4 +121,9 @@ class Plan:
     def _rows(self, table: pd.DataFrame, subject: Any) -> pd.DataFrame:
         horizon = len(table) // len(self.history)
         start = self._position(subject) * horizon
-        return table[start : start + horizon].set_index(self.history.roles.time)
+        rows = table[start : start + horizon].set_index(self.history.roles.time)
+        return (
+            rows.set_axis(pd.to_datetime(rows.index))
+            if self.history.time_style
+            else rows
+        )

@@ -14,17 +14,18 @@ from ctplan.nn.rmsn import RMSN
 from ctplan.training import seeded
 
 LAYOUT = Layout(
-    1,
-    2,
-    6,
-    (1.0, 1.0),
-    ((-99.0, 99.0),) * 2,
-    (1.0, 1.0),
-    (False, False),
-    (0,),
-    (0.5,),
-    (0.3,),
-    (),
+    n_outcomes=1,
+    n_static=2,
+    max_horizon=6,
+    change_scales=(1.0, 1.0),
+    change_limits=((-99.0, 99.0),) * 2,
+    intervals=(1.0, 1.0),
+    typical_ages=(0.0, 0.0),
+    jumpy=(False, False),
+    n_options=(0,),
+    action_means=(0.5,),
+    action_scales=(0.3,),
+    knots=(),
 )
 SIZE = count_features(LAYOUT)
 
@@ -93,7 +94,13 @@ def test_a_decoder_is_trained_on_what_it_computes_in_a_rollout(
             parameter.data.normal_(std=0.3)
         values, doses = torch.randn(2, 20, 2), torch.rand(2, 20, 1)
         batch = Batch(
-            values, values < 9, doses, doses < 9, values[:, 0], torch.full((2,), 20)
+            values,
+            values < 9,
+            doses,
+            doses < 9,
+            values[:, 0],
+            torch.full((2,), 20),
+            0 * values,
         )
         model.stage, steps = "decoder", model.prepare(batch)
         expected, _, depths = model.forecast_steps(steps)

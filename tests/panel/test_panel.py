@@ -91,7 +91,7 @@ def test_a_static_value_written_once_applies_to_the_subject(visits):
         ("pain", "1,5", "'1,5' for subject 'a' at day 1"),
         ("pain", np.inf, "infinite value for subject 'a' at day 1"),
         ("day", 0, "repeated rows for subject 'a' at day 0"),
-        ("day", "01/02/2024", "neither a number nor an ISO 8601 date"),
+        ("day", "01/02/2024", "'01/02/2024' for subject 'a'.*day and month"),
         ("id", None, "'id' is empty in row 1"),
         ("sex", "m", "'sex' changes for subject 'a' at day 1"),
     ],

@@ -42,7 +42,7 @@ def test_gaps_are_counted_and_times_go_on_in_kind(times):
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        ([0, 1, 2, 3.4], "t 3.4 comes 1.4 steps after"),
+        ([0, 1, 2, 3.4], "t 3.4 comes 1.4 steps.*step=1\\)"),
         (pd.to_datetime(["2024-01-01", "2024-01-02", "2204-01-03"]), "2204.*limits"),
         ([5], "single row"),
     ],
