@@ -34,7 +34,7 @@ def read_diaries(folder):
     log["value"] = pd.to_numeric(log["value"], errors="coerce")  # "0Hi" is no reading
     log["event"] = log["code"].map(CODES)
     log = log.dropna().sort_values(["file", "time"])
-    log = log[(log["event"] == "glucose") | (log["value"] <= 100)]  # misfiled readings
+    log = log[(log["event"] == "glucose") | (log["value"] <= 50)]  # misfiled readings
     log = log.drop_duplicates(["file", "time", "event"], keep="last")
     # A silent day is a break in the diary, not a day without insulin.
     log["spell"] = (log.groupby("file")["time"].diff() > pd.Timedelta("1D")).cumsum()
@@ -80,9 +80,9 @@ def main():
         f"\nEstimated effect of a unit of regular insulin: "
         f"{insulin_effect(planner, test):+.1f} mg/dl after six hours.\n"
         "People inject because they are about to eat, and these diaries mostly leave\n"
-        "meals out. The meal's rise is then charged to the insulin, which looks weaker\n"
-        "than it is. No check above can see that: they all test forecasts under usual\n"
-        "care. Do not dose from this model.\n"
+        "meals out. The meal's rise is then charged to the insulin, which looks\n"
+        "weaker than it is. No check above can see that: they all test forecasts\n"
+        "under usual care. Do not dose from this model.\n"
     )
 
     history = test[test.n_rows.argmax()]

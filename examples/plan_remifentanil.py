@@ -18,7 +18,7 @@ from ctplan import At, Panel, Range, VCIPPlanner
 
 def read_infusions(path):
     samples = pd.read_csv(path)
-    # There is no drug before the infusion. `Amt` is the rate over again, so it is left out.
+    # There is no drug at first. `Amt` is the rate over again, so it is left out.
     samples["conc"] = samples["conc"].mask(samples["Time"] == 0, 0)
     return Panel(
         samples,

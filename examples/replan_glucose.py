@@ -40,9 +40,8 @@ outcomes["replanned every hour"] = replan(
     planner, simulator, history, TARGET, len(MEALS), constraints=limits
 ).outcomes
 for name, glucose in outcomes.items():
-    print(
-        f"{name}: {np.mean((glucose >= TARGET.low) & (glucose <= TARGET.high)):.0%} in range"
-    )
+    inside = (glucose >= TARGET.low) & (glucose <= TARGET.high)
+    print(f"{name}: {inside.mean():.0%} in range")
 print(f"Stated for planning once: {plan.summary['probability'].mean():.0%}")
 
 what_if = planner.evaluate(history, usual.treatments)

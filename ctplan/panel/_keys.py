@@ -105,5 +105,5 @@ def _refuse_packed_dates(name: Hashable, times: pd.Series) -> None:
             raise ValueError(
                 f"The time column {name!r} has numbers such as {text[0]} that look "
                 "like dates. Convert them with pandas.to_datetime(..., "
-                f"format={pattern!r}) or, if they do count steps, subtract the smallest."
+                f"format={pattern!r}) or, if they count steps, start them at 0."
             )

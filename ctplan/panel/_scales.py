@@ -11,8 +11,9 @@ MAX_SCALED = 1e4
 # So few negative values are taken for slips, and do not rule out a logarithm.
 _STRAY_SHARE = 1e-3
 _MAX_SAMPLE = 100_000
-# In nats a reading: a near tie goes to the plainer scale.
-_LOG_MARGIN = 0.02
+# In nats a reading. Models learn mild skew well enough, and errors on a logarithm
+# grow when mapped back, so it has to win clearly.
+_LOG_MARGIN = 0.25
 
 
 def robust_deviation(values: np.ndarray) -> float:

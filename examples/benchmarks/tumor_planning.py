@@ -110,7 +110,7 @@ def report(rows):
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__, ["VCIP"])
+    arguments = parser(__doc__, ["VCIP"], seeds=range(10))
     arguments.add_argument("--gamma", type=float, default=4.0)
     arguments.add_argument(
         "--train-file", help="fit on this CSV, not on simulated data"
