@@ -10,7 +10,8 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
 ]
-exclude_patterns = ["_build"]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
 html_theme = "pydata_sphinx_theme"
 
@@ -24,3 +25,16 @@ plot_formats = [("png", 110)]
 plot_html_show_formats = False
 plot_html_show_source_link = False
 plot_include_source = True
+
+
+def skip_routing(app, what, name, member, skip, options):
+    """Leave out scikit-learn's generated methods, which link to its own manual."""
+    generated = name.endswith("_request") or name in (
+        "get_metadata_routing",
+        "set_output",
+    )
+    return True if generated else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_routing)
