@@ -13,6 +13,7 @@ from ctplan.planners import (
     MSMPlanner,
     RMSNPlanner,
     VCIPPlanner,
+    load,
 )
 from ctplan.planning import At, Hold, Plan, Range
 
@@ -33,4 +34,5 @@ __all__ = [
     "RMSNPlanner",
     "Range",
     "VCIPPlanner",
+    "load",
 ]

@@ -4,6 +4,11 @@ from ctplan.metrics._candidates import paper_candidates, usual_care_candidates
 from ctplan.metrics._diagnostics import Diagnostics, tabulate_diagnostics
 from ctplan.metrics._factual import FactualWindows, factual_windows
 from ctplan.metrics._replanning import Replanned, replan
+from ctplan.metrics._scorers import (
+    make_grp_scorer,
+    make_rcs_scorer,
+    make_target_distance_scorer,
+)
 from ctplan.metrics._scores import (
     forecast_skill,
     grp_score,
@@ -21,6 +26,9 @@ __all__ = [
     "factual_windows",
     "forecast_skill",
     "grp_score",
+    "make_grp_scorer",
+    "make_rcs_scorer",
+    "make_target_distance_scorer",
     "paper_candidates",
     "rcs_score",
     "replan",

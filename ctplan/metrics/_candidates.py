@@ -76,7 +76,7 @@ def usual_care_candidates(
     panel : Panel
         The whole records to take rivals from.
     n_rivals : int, default=99
-        The number of other sequences.
+        The number of other sequences, if the panel has so many.
 
     Returns
     -------
@@ -86,11 +86,12 @@ def usual_care_candidates(
     horizon, history = windows.treatments.shape[1], windows.history
     origins = complete_origins(panel, horizon)
     owners = panel.row_subjects[origins]
-    n_neighbors = n_rivals + np.bincount(owners, minlength=1).max()
-    if n_neighbors > len(origins):
+    most_of_one = np.bincount(owners, minlength=1).max()
+    n_neighbors = min(n_rivals + most_of_one, len(origins))
+    if (n_rivals := n_neighbors - most_of_one) < 1:
         raise ValueError(
-            f"The panel has too few complete windows of {horizon} steps for "
-            f"{n_rivals} rivals from other subjects. Lower n_rivals or add subjects."
+            f"Rivals need two subjects with a complete window of {horizon} steps. Add "
+            "subjects, or shorten the horizon."
         )
     transformer = PanelTransformer().fit(panel)
     steps = transformer.grid_.positions(panel)[origins]

@@ -3,7 +3,7 @@
 from ctplan.panel._encodings import Dose, Options
 from ctplan.panel._panel import Panel, check_panel
 from ctplan.panel._roles import Roles, suggest
-from ctplan.panel._scales import robust_deviation
+from ctplan.panel._scales import Scale, robust_deviation
 from ctplan.panel._schedules import (
     future_table,
     last_given,
@@ -20,6 +20,7 @@ __all__ = [
     "Panel",
     "PanelTransformer",
     "Roles",
+    "Scale",
     "Sequences",
     "TimeGrid",
     "check_panel",

@@ -63,8 +63,6 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         The scale of each outcome, covariate and static number.
     categories_ : dict
         The ``labels`` of each static feature that holds labels.
-    units_ : object
-        Converts plans and forecasts between the user's units and the model's.
 
     Examples
     --------
@@ -136,9 +134,16 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
                     np.arange(len(panel)),
                     fill_value=(self.fill_values or {}).get(name),
                 )
-        outcome_scales = (self.scales_[name] for name in roles.outcomes)
-        self.units_ = Units(tuple(self.treatments_), tuple(outcome_scales))
         return self
+
+    @property
+    def units_(self) -> Units:
+        """Converts plans and forecasts between the user's units and the model's.
+
+        :meta private:
+        """
+        scales = (self.scales_[name] for name in self.roles_.outcomes)
+        return Units(tuple(self.treatments_), tuple(scales))
 
     def transform(self, X: Panel | pd.DataFrame) -> Sequences:
         """Scale a panel's records and put them on the time grid.

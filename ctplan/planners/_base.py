@@ -1,5 +1,6 @@
 """The API that every planner shares: the user's tables in, and tables out."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from numbers import Integral, Real
@@ -14,7 +15,6 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from ctplan.metrics import Diagnostics, factual_windows
-from ctplan.nn.layout import Layout
 from ctplan.panel import (
     Panel,
     PanelTransformer,
@@ -22,6 +22,7 @@ from ctplan.panel import (
     check_panel,
     read_treatments,
 )
+from ctplan.planners import _saving
 from ctplan.planners._backtest import Backtest
 from ctplan.planners._holdout import hold_out
 from ctplan.planners._layout import measure_layout
@@ -33,6 +34,7 @@ from ctplan.planning import (
     Forecast,
     Plan,
     Request,
+    check_outcome_names,
     cohort_care,
     report,
     usual_care,
@@ -79,6 +81,7 @@ class BasePlanner(BaseEstimator, ABC):
         """
         self._validate_params()
         panel = check_panel(X)
+        check_outcome_names(panel)
         # A fit that fails or is interrupted must not leave a mix of two models.
         self.__dict__.pop("calibration_", None)
         self.transformer_ = clone(self.transformer or PanelTransformer()).fit(panel)
@@ -87,9 +90,9 @@ class BasePlanner(BaseEstimator, ABC):
 
         rng = np.random.default_rng(self.random_state)
         training, held_out = hold_out(panel, sequences, self.validation_fraction, rng)
-        layout = measure_layout(self.transformer_, training, self.max_horizon)
-        self._fit(layout, training, held_out, rng)
-        self.support_ = Support.fit(layout, training, held_out, rng)
+        self.layout_ = measure_layout(self.transformer_, training, self.max_horizon)
+        self._fit(training, held_out, rng)
+        self.support_ = Support.fit(self.layout_, training, held_out, rng)
         windows = factual_windows(held_out, self._n_outcomes, self.max_horizon)
         truth = windows.outcomes(sequences.values[:, : self._n_outcomes])
         mean, std = truth, truth
@@ -313,6 +316,17 @@ class BasePlanner(BaseEstimator, ABC):
         """
         return self._backtest(X).diagnose(self.support_, coverage)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted planner to one file, which :func:`ctplan.load` reads.
+
+        Parameters
+        ----------
+        path : path-like
+            A file that is already there is replaced, once the new one is whole.
+        """
+        check_is_fitted(self, msg=_UNFITTED)
+        _saving.save(self, path)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "calibration_")
 
@@ -341,7 +355,7 @@ class BasePlanner(BaseEstimator, ABC):
     ) -> tuple[Panel, Sequences, np.ndarray]:
         panel, sequences = self._read_history(history)
         if treatments is None:
-            self._check_horizon(horizon := len(self.calibration_.quantiles))
+            self._check_horizon(horizon := self.layout_.max_horizon)
             return panel, sequences, self._usual(sequences, horizon)
         codes = self._read_treatments(panel, treatments)
         if codes.ndim != 3:
@@ -352,7 +366,7 @@ class BasePlanner(BaseEstimator, ABC):
         return panel, sequences, codes
 
     def _check_horizon(self, horizon: int) -> None:
-        limit = len(self.calibration_.quantiles)
+        limit = self.layout_.max_horizon
         if not isinstance(horizon, Integral) or not 1 <= horizon <= limit:
             raise ValueError(
                 f"The horizon must be a whole number from 1 to {limit}, got "
@@ -374,18 +388,21 @@ class BasePlanner(BaseEstimator, ABC):
         return Backtest(
             *self._read_history(X),
             self.transformer_,
-            len(self.calibration_.quantiles),
+            self.layout_.max_horizon,
             lambda histories, plans: self._in_units(*self._forecast(histories, plans)),
         )
 
     @abstractmethod
     def _fit(
-        self,
-        layout: Layout,
-        training: Sequences,
-        held_out: Sequences,
-        rng: np.random.Generator,
+        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
     ) -> None: ...
+
+    def _export(self) -> dict[str, Any]:
+        """Return what `_fit` learned, as plain values and arrays."""
+        return {}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        """Take back what `_export` gave."""
 
     @abstractmethod
     def _forecast(

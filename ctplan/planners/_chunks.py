@@ -11,7 +11,7 @@ from ctplan.panel import Sequences
 MAX_HISTORY = 256
 """The steps of a record that a model reads at once."""
 
-_SUBJECTS = 256
+_SUBJECTS, _ROLLOUT_STEPS = 256, 30_000
 
 
 def as_tensors(sequences: Sequences, device: torch.device | str) -> dict[str, Tensor]:
@@ -23,14 +23,17 @@ def in_chunks(
     function: Callable[[np.ndarray, dict[str, Tensor]], tuple[Tensor, ...]],
     histories: Sequences,
     device: torch.device | str,
+    rollout_steps: int = 1,
 ) -> tuple[np.ndarray, ...]:
     """Call a function of some subjects' positions and tensors, and join its results.
 
-    Subjects of similar length go together, which saves padding.
+    Subjects of similar length go together, which saves padding. Fewer do if each
+    needs many `rollout_steps` kept for their gradients.
     """
     histories = histories.tail(MAX_HISTORY)
     order, results = np.argsort(histories.lengths, kind="stable"), []
-    for chunk in np.array_split(order, -(-len(order) // _SUBJECTS)):
+    size = min(max(_ROLLOUT_STEPS // rollout_steps, 1), _SUBJECTS)
+    for chunk in np.array_split(order, -(-len(order) // size)):
         parts = function(chunk, as_tensors(histories[chunk], device))
         results.append([part.cpu().numpy() for part in parts])
     restored = np.argsort(order)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from sklearn.utils._param_validation import StrOptions
 
-from ctplan.nn.layout import Layout
 from ctplan.panel import Sequences
 from ctplan.planners._base import BasePlanner
 from ctplan.planners._parameters import Constraints, planner_class
@@ -47,20 +46,17 @@ class DummyPlanner(BasePlanner):
     _log_deviations: ClassVar[tuple[float, ...]] = (0.0,)
 
     def _fit(
-        self,
-        layout: Layout,
-        training: Sequences,
-        held_out: Sequences,
-        rng: np.random.Generator,
+        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
     ) -> None:
-        self.change_scales_ = np.array(layout.change_scales[: layout.n_outcomes])
+        """There is nothing to learn but what every planner does."""
 
     def _forecast(
         self, histories: Sequences, treatments: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         last = np.nan_to_num(histories.latest(histories.values[:, : self._n_outcomes]))
         steps = np.arange(treatments.shape[1])[:, None] + 1
-        mean, std = np.broadcast_arrays(last[:, None], self.change_scales_ * steps**0.5)
+        spread = steps**0.5 * self.layout_.change_scales[: self._n_outcomes]
+        mean, std = np.broadcast_arrays(last[:, None], spread)
         return mean, std
 
     def _plan(

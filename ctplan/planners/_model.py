@@ -91,4 +91,6 @@ class ModelPlanner(BasePlanner):
             )
             return function(chunk, problem)
 
-        return in_chunks(solve, histories, self._device)
+        return in_chunks(
+            solve, histories, self._device, request.n_limits * request.horizon
+        )

@@ -1,6 +1,6 @@
 """The marginal structural model."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from ctplan.panel import Sequences, robust_deviation
 from ctplan.planners._chunks import MAX_HISTORY
 from ctplan.planners._model import ModelPlanner
 from ctplan.planners._parameters import NON_NEGATIVE, Constraints, planner_class
+from ctplan.planners._saving import weights_of, with_weights
 from ctplan.planners._weights import clipped_weights, imbalance, log_propensity
 
 _MIN_WINDOWS = 10
@@ -61,12 +62,9 @@ class MSMPlanner(ModelPlanner):
     cumulative: bool = False
 
     def _fit(
-        self,
-        layout: Layout,
-        training: Sequences,
-        held_out: Sequences,
-        rng: np.random.Generator,
+        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
     ) -> None:
+        layout = self.layout_
         self.model_ = LinearForecaster(layout)
         training = training.segments(MAX_HISTORY)
         features, rows = self._describe_steps(training), training.rows
@@ -85,9 +83,7 @@ class MSMPlanner(ModelPlanner):
         confounders = features[:, : 2 * layout.n_variables]
         outcomes = training.values[rows, : layout.n_outcomes]
 
-        self.imbalance_ = pd.Series(
-            np.nan, pd.RangeIndex(1, self.max_horizon + 1, name="horizon")
-        )
+        self.imbalance_ = _by_horizon(np.full(self.max_horizon, np.nan))
         origins = np.arange(len(rows))
         for horizon in self.imbalance_.index:
             origins = origins[known[origins + horizon - 1]]
@@ -152,6 +148,16 @@ class MSMPlanner(ModelPlanner):
             model.intercepts[cell] = fit.intercept_
             model.std[cell] = max(robust_deviation(change - fit.predict(inputs)), 1e-6)
 
+    def _export(self) -> dict[str, Any]:
+        return {
+            "weights": weights_of(self.model_),
+            "imbalance": self.imbalance_.to_numpy(),
+        }
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self.model_ = with_weights(LinearForecaster(self.layout_), saved["weights"])
+        self.imbalance_ = _by_horizon(saved["imbalance"])
+
     def _check_horizon(self, horizon: int) -> None:
         super()._check_horizon(horizon)
         if np.isnan(self.imbalance_[horizon]):
@@ -170,3 +176,7 @@ class MSMPlanner(ModelPlanner):
                 f"treatment remains, above max_imbalance={self.max_imbalance}, so an "
                 "effect could have the wrong sign. Use GNetPlanner or VCIPPlanner."
             )
+
+
+def _by_horizon(values: np.ndarray) -> pd.Series:
+    return pd.Series(values, pd.RangeIndex(1, len(values) + 1, name="horizon"))

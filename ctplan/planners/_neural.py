@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from ctplan.planners._parameters import (
     Constraints,
     planner_class,
 )
+from ctplan.planners._saving import weights_of, with_weights
 from ctplan.training import seeded, train
 
 _BATCHES_PER_EPOCH = 28
@@ -62,11 +63,7 @@ class NeuralPlanner(ModelPlanner):
         """Complete the trained model from held-out subjects, if the method does."""
 
     def _fit(
-        self,
-        layout: Layout,
-        training: Sequences,
-        held_out: Sequences,
-        rng: np.random.Generator,
+        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
     ) -> None:
         training, held_out = (s.segments(MAX_HISTORY) for s in (training, held_out))
         batch_size, max_epochs = self.batch_size, self.max_epochs
@@ -77,7 +74,7 @@ class NeuralPlanner(ModelPlanner):
             max_epochs = int(np.clip(self._updates / n_batches, *_EPOCHS))
         histories = {}
         with seeded(int(rng.integers(2**63))):
-            self.model_ = model = self._build(layout)
+            self.model_ = model = self._build(self.layout_)
             for stage in model.stages:
                 model.stage = stage
                 epochs = train(
@@ -97,6 +94,21 @@ class NeuralPlanner(ModelPlanner):
             model.requires_grad_(False)
             self._finish(held_out)
         self.history_ = pd.concat(histories, names=["stage"])
+        # The network is rebuilt from these, whatever set_params does in between.
+        self._built_with = self.get_params(deep=False)
+
+    def _export(self) -> dict[str, Any]:
+        return {
+            "parameters": self._built_with,
+            "weights": weights_of(self.model_),
+            "history": self.history_.reset_index().to_dict("list"),
+        }
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._built_with = saved["parameters"]
+        model = type(self)(**self._built_with)._build(self.layout_)
+        self.model_ = with_weights(model, saved["weights"])
+        self.history_ = pd.DataFrame(saved["history"]).set_index(["stage", "epoch"])
 
 
 @planner_class

@@ -12,7 +12,7 @@ from ctplan.planning._constraints import (
 )
 from ctplan.planning._objectives import Forecaster, Objective, Problem
 from ctplan.planning._plan import Plan
-from ctplan.planning._report import Forecast, report
+from ctplan.planning._report import Forecast, check_outcome_names, report
 from ctplan.planning._request import NO_TARGET, Request
 from ctplan.planning._search import descend, plan_by_forecast
 from ctplan.planning._targets import At, Hold, Range, read_target
@@ -37,6 +37,7 @@ __all__ = [
     "Problem",
     "Range",
     "Request",
+    "check_outcome_names",
     "cohort_care",
     "descend",
     "in_parts",

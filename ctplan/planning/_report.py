@@ -70,6 +70,18 @@ class Forecast:
         return future_table(copies, self.transformer.grid_, 1, columns)
 
 
+def check_outcome_names(panel: Panel) -> None:
+    """Refuse an outcome whose column in the results would overwrite another."""
+    outcomes = panel.roles.outcomes
+    taken = {"probability", "reachable", "support", "corridor_probability", "sample"}
+    taken |= {f"{name}_{side}" for name in outcomes for side in ("low", "high")}
+    if clashes := [name for name in outcomes if name in taken]:
+        raise ValueError(
+            f"The outcome {clashes[0]!r} has the name of a column that plans add. "
+            "Rename it."
+        )
+
+
 def report(
     history: Panel,
     request: Request,

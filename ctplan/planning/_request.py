@@ -65,6 +65,12 @@ class Request:
     def horizon(self) -> int:
         return self.target.low.shape[1]
 
+    @property
+    def n_limits(self) -> int:
+        """The number of forecast cells with a target or a corridor."""
+        limits = [self.target, *(corridor.limits for corridor in self.corridors)]
+        return sum(int(np.count_nonzero(~np.isnan(each.low[0]))) for each in limits)
+
     def scaled(self, transformer: PanelTransformer) -> Self:
         """Put the limits on outcomes on the model's scale."""
         return self._with_limits(

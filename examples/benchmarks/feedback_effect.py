@@ -1,5 +1,7 @@
 """The estimated effect of one more unit of dose for four steps, under feedback."""
 
+from functools import partial
+
 import numpy as np
 from harness import BASELINES, PUBLISHED, make_planner, parser, run
 
@@ -8,8 +10,9 @@ from ctplan.datasets import FeedbackSimulator
 HORIZON = 4
 
 
-def job(label, seed):
-    simulator = FeedbackSimulator(random_state=seed)
+def job(label, seed, mild):
+    settings = {"confounding": 0.5, "treatments": "binary"} if mild else {}
+    simulator = FeedbackSimulator(**settings, random_state=seed)
     planner = make_planner(label, seed).set_params(max_horizon=HORIZON)
     planner.fit(simulator.sample(1000))
     history = simulator.sample(500).until(15)
@@ -23,12 +26,11 @@ def job(label, seed):
 
 
 if __name__ == "__main__":
+    arguments = parser(__doc__, ["Dummy", "VCIP", *BASELINES, *PUBLISHED], (0, 1, 2))
+    arguments.add_argument("--mild", action="store_true", help="weak, binary feedback")
+    args = arguments.parse_args()
     rows = run(
-        "feedback_effect",
-        job,
-        parser(
-            __doc__, ["Dummy", "VCIP", *BASELINES, *PUBLISHED], (0, 1, 2)
-        ).parse_args(),
+        "feedback_effect" + " mild" * args.mild, partial(job, mild=args.mild), args
     )
     table = rows.groupby("planner", sort=False)["effect"].agg(["mean", "min", "max"])
     print(table.assign(truth=rows["truth"].mean()).round(2).to_string())

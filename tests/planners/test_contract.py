@@ -201,6 +201,9 @@ def test_bad_training_input_is_explained(make, clinic):
         planner.fit(clinic.table)
     with pytest.raises(ValueError, match=r"'walk' never varies.*Remove it"):
         planner.fit(Panel(clinic.table.assign(walk=True), **vars(clinic.roles)))
+    renamed = clinic.table.rename(columns={"weight": "support"})
+    with pytest.raises(ValueError, match=r"'support' has the name of.*Rename it"):
+        planner.fit(Panel(renamed, **vars(clinic.roles) | {"outcomes": "support"}))
     with pytest.raises(ValueError, match="at least two subjects"):
         planner.fit(clinic[0])
     with pytest.raises(ValueError, match="'max_horizon' parameter"):
