@@ -157,9 +157,8 @@ class BasePlanner(BaseEstimator, ABC):
             self.support_.of(sequences, codes),
         )
         forecast = self._in_units(mean, std)
-        return report(
-            panel, request, treatments, forecast, support, min_support, coverage
-        )
+        floor = self.support_.floor(min_support, horizon)
+        return report(panel, request, treatments, forecast, support, floor, coverage)
 
     def evaluate(
         self,
@@ -188,7 +187,8 @@ class BasePlanner(BaseEstimator, ABC):
         given = self.transformer_.units_.decode_treatments(codes)
         forecast = self._in_units(*self._forecast(sequences, codes))
         support = self.support_.of(sequences, codes)
-        return report(panel, request, given, forecast, support, _MIN_SUPPORT, coverage)
+        floor = self.support_.floor(_MIN_SUPPORT, request.horizon)
+        return report(panel, request, given, forecast, support, floor, coverage)
 
     def predict(
         self,

@@ -13,9 +13,12 @@ from ctplan.nn.care import UsualCare
 from ctplan.nn.layout import Layout
 from ctplan.panel import Sequences
 from ctplan.planners._chunks import MAX_HISTORY, in_chunks
+from ctplan.planning import Floor
 from ctplan.training import seeded, train
 
 _UPDATES, _BATCH_SIZE, _MAX_SEQUENCES = 400, 32, 4000
+# A plan with this share of the most surprise allowed was stopped by that limit.
+_PRESSED = 0.95
 # Shares of the real sequences that are more unusual, finest where they are fewest.
 _SHARES = np.r_[np.linspace(1, 0.02, 99), np.geomspace(0.015, 1e-4, 20), 0]
 
@@ -63,8 +66,12 @@ class Support:
     def of(self, histories: Sequences, plans: np.ndarray) -> np.ndarray:
         """Return the share of real sequences that are more unusual than each plan."""
         surprise = self._step_surprise(histories, plans).sum(axis=1)
-        table = self.surprises[plans.shape[1] - 1]
-        return np.interp(surprise, table + 1e-9 * np.arange(len(table)), _SHARES)
+        return self._share(surprise, plans.shape[1])
+
+    def floor(self, min_support: float, horizon: int) -> Floor:
+        limit = self.max_surprise(min_support, horizon)
+        pressed = self._share(_PRESSED * limit, horizon) if min_support else -1
+        return Floor(min_support, float(pressed))
 
     def max_surprise(self, min_support: float, horizon: int) -> float:
         if not min_support:
@@ -81,6 +88,10 @@ class Support:
             return (function(self.care.encode(**tensors), *rows),)
 
         return in_chunks(call, histories, "cpu")[0]
+
+    def _share(self, surprise: np.ndarray | float, horizon: int) -> np.ndarray:
+        table = self.surprises[horizon - 1] + 1e-9 * np.arange(len(_SHARES))
+        return np.asarray(np.interp(surprise, table, _SHARES))
 
     def _step_surprise(self, histories: Sequences, plans: np.ndarray) -> np.ndarray:
         return self.apply(self.care.step_surprise, histories, plans[:, None])[:, 0]

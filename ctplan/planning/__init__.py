@@ -12,7 +12,7 @@ from ctplan.planning._constraints import (
 )
 from ctplan.planning._objectives import Forecaster, Objective, Problem
 from ctplan.planning._plan import Plan
-from ctplan.planning._report import Forecast, check_outcome_names, report
+from ctplan.planning._report import Floor, Forecast, check_outcome_names, report
 from ctplan.planning._request import NO_TARGET, Request
 from ctplan.planning._search import descend, plan_by_forecast
 from ctplan.planning._targets import At, Hold, Range, read_target
@@ -26,6 +26,7 @@ __all__ = [
     "Calibration",
     "Corridor",
     "Fixed",
+    "Floor",
     "Forecast",
     "Forecaster",
     "Hold",

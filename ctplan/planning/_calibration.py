@@ -11,6 +11,9 @@ from scipy.stats import norm, qmc, rankdata, t
 _SCORES = np.linspace(-2.4, 2.4, 25)
 # With fewer held-out errors than this, their tails say less than the model does.
 _MIN_ERRORS = 100
+# Real care varies, so a model's own errors largely cancel over it. Under a steady plan
+# they add up. This much of the noise, for so many steps, is allowed for that.
+_DRIFT, _DRIFT_STEPS = 0.1, 20
 _N_DRAWS = 1024
 
 
@@ -40,13 +43,16 @@ class Calibration:
             * np.sqrt(1 + 1 / n_subjects)
         )
         _, horizon, n_outcomes = errors.shape
+        widening = widening * np.sqrt(
+            1 + _DRIFT**2 * np.arange(horizon).clip(max=_DRIFT_STEPS)
+        )
         quantiles = np.empty((horizon, n_outcomes, len(_SCORES)))
         for outcome in range(n_outcomes):
             table = _SCORES
             for step, column in enumerate(errors[:, :, outcome].T):
                 if len(seen := column[~np.isnan(column)]) >= _MIN_ERRORS:
                     table = np.quantile(seen, norm.cdf(_SCORES), method="weibull")
-                    table = np.median(seen) + widening * (table - np.median(seen))
+                    table = np.median(seen) + widening[step] * (table - np.median(seen))
                 quantiles[step, outcome] = table
         return cls(quantiles, _copula_root(errors))
 

@@ -33,6 +33,7 @@ class Plan:
         ``reachable``
             Every forecast lies in its range, every point lies within its interval,
             every corridor is kept, and the plan has the least support asked for.
+            If the plan is at that floor, a point must lie in the central fifth.
         ``support``
             The share of held-out real treatment sequences that are more unusual, for
             their own histories, than this plan is for this one.

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from ctplan.planning._calibration import Calibration, chance_within
 from ctplan.planning._plan import Plan
 from ctplan.planning._request import Request
 from ctplan.planning._targets import Limits
+
+_CENTRAL_COVERAGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,13 @@ class Forecast:
         return future_table(copies, self.transformer.grid_, 1, columns)
 
 
+class Floor(NamedTuple):
+    """The least support that a plan may have, and that of one pressed against it."""
+
+    least: float
+    pressed: float
+
+
 def check_outcome_names(panel: Panel) -> None:
     """Refuse an outcome whose column in the results would overwrite another."""
     outcomes = panel.roles.outcomes
@@ -88,7 +98,7 @@ def report(
     treatments: Mapping[Hashable, np.ndarray],
     forecast: Forecast,
     support: np.ndarray,
-    min_support: float,
+    floor: Floor,
     coverage: float,
 ) -> Plan:
     """Assemble a plan, and say whether it does what was asked."""
@@ -98,11 +108,17 @@ def report(
     summary = summary[request.horizon - 1 :: request.horizon].set_axis(history.subjects)
     summary["probability"] = forecast.chance(target)
 
-    low, high = np.where(target.points, forecast.interval(coverage), forecast.expected)
+    # At the edge of the data, an interval may reach a target by being wide alone.
+    intervals = np.where(
+        (support <= floor.pressed)[:, None, None],
+        forecast.interval(min(coverage, _CENTRAL_COVERAGE)),
+        forecast.interval(coverage),
+    )
+    low, high = np.where(target.points, intervals, forecast.expected)
     missed = (high < target.low) | (low > target.high)
     chances = [forecast.chance(corridor.limits) for corridor in request.corridors]
     kept = [c >= p for c, (_, p) in zip(chances, request.corridors, strict=True)]
-    backed = support >= min_support
+    backed = support >= floor.least
     summary["reachable"] = np.logical_and.reduce(
         [~missed.any(axis=(1, 2)), backed, *kept]
     )

@@ -26,7 +26,7 @@ def job(label, seed, mild):
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__, ["Dummy", "VCIP", *BASELINES, *PUBLISHED], (0, 1, 2))
+    arguments = parser(__doc__, ["Dummy", "VCIP", *BASELINES, *PUBLISHED], (0, 1))
     arguments.add_argument("--mild", action="store_true", help="weak, binary feedback")
     args = arguments.parse_args()
     rows = run(

@@ -71,7 +71,7 @@ def size(n_rows, unit):
 
 
 if __name__ == "__main__":
-    rows = run("tables", incomplete, parser(__doc__, ["VCIP"], (0, 1, 2)).parse_args())
+    rows = run("tables", incomplete, parser(__doc__, ["VCIP"], (0, 1)).parse_args())
     pooled = np.sqrt(np.square(rows.drop(columns=["planner", "seed"])).mean())
     print(pooled.round(3).to_string(), end="\n\n")
     unit = time_unit()

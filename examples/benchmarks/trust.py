@@ -195,7 +195,7 @@ def summarise(rows):
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__, ["VCIP"])
+    arguments = parser(__doc__, ["VCIP"], seeds=range(5, 10))
     arguments.add_argument("--simulators", nargs="+", default=list(CASES))
     args = arguments.parse_args()
     results = {
