@@ -105,6 +105,8 @@ class Options:
     def match(self, column: pd.Series) -> np.ndarray:
         """Code each cell: NaN if it is empty, -1 if its label is unknown."""
         position = {cell_key(label): code for code, label in enumerate(self.labels)}
+        if "none" in position:  # A history that never had the treatment holds zeros.
+            position.setdefault(0.0, position["none"])
         codes, keys = factorize(column)
         return np.array([*(position.get(key, -1) for key in keys), np.nan])[codes]
 

@@ -9,12 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ctplan.panel._cells import factorize, read_numbers
 from ctplan.panel._events import spread_events
-from ctplan.panel._keys import blank_as_missing, id_codes, read_times, time_style
 from ctplan.panel._regrid import Regridder
 from ctplan.panel._roles import Names, Roles, as_names, select_columns
 from ctplan.panel._sequences import ranges
+from ctplan.panel._tidying import check_cells, drop_repeats, fill_static, sort_rows
 
 
 class Panel:
@@ -89,6 +88,10 @@ class Panel:
     1  a    1   0   3.0
     """
 
+    subjects: pd.Index
+    n_rows: np.ndarray
+    time_style: str | None
+
     def __init__(
         self,
         table: pd.DataFrame,
@@ -121,12 +124,12 @@ class Panel:
             tolerance,
         )
         self.table = select_columns(table, self.roles.columns)
-        self._sort_rows()
-        self._check_cells()
-        self._fill_static()
+        sort_rows(self)
+        check_cells(self)
+        fill_static(self)
         self.ages: pd.DataFrame | None = None
         if step is None:
-            self._drop_repeats()
+            drop_repeats(self)
         else:
             regridder = Regridder(self)
             self.table, self.ages = regridder.build()
@@ -273,22 +276,15 @@ class Panel:
         """The position in `subjects` of each row's subject."""
         return np.repeat(np.arange(len(self)), self.n_rows)
 
+    def name_subject(self, row: int) -> str:
+        """Name a row of `table` by its subject."""
+        ids = [self.table[name].iloc[[row]].tolist()[0] for name in self.roles.subject]
+        return f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r}"
+
     def locate(self, row: int) -> str:
         """Name a row of `table` by its subject and time."""
         time = self.table[self.roles.time].iloc[row]
-        return f"{self._name_subject(row)} at {self.roles.time} {time}"
-
-    def conflict(self, name: Hashable, first: int, second: int) -> ValueError:
-        """Describe two rows of one subject and time that disagree.
-
-        :meta private:
-        """
-        one, other = self.table[name].take([first, second]).tolist()
-        return ValueError(
-            f"There are repeated rows for {self.locate(first)}, with {one!r} and "
-            f"{other!r} in {name!r}. Keep one row for each subject and time, or add "
-            "the column that tells them apart to `subject`."
-        )
+        return f"{self.name_subject(row)} at {self.roles.time} {time}"
 
     def _take(self, chosen: np.ndarray, n_rows: np.ndarray) -> Self:
         part = self._with_rows(ranges(self.first_rows[chosen], n_rows), n_rows)
@@ -301,80 +297,6 @@ class Panel:
         if self.ages is not None:
             part.ages = self.ages.take(rows).reset_index(drop=True)
         return part
-
-    def _sort_rows(self) -> None:
-        table, roles = self.table, self.roles
-        keys = [*roles.subject, roles.time]
-        for name in keys:
-            table[name] = blank_as_missing(table[name])
-        if (keyless := table[keys].isna().any(axis=1)).any():
-            filled = table[keyless].apply(blank_as_missing).notna().any(axis=1)
-            if filled.any():
-                row = table.loc[filled.idxmax()]
-                raise ValueError(
-                    f"The column {row[keys].isna().idxmax()!r} is empty in row "
-                    f"{row.name} (counting from 0): {row.dropna().to_dict()}. Every "
-                    "row needs a subject and a time; fill it in or drop the row."
-                )
-            self.table = table = table[~keyless].reset_index(drop=True)
-        if table.empty:
-            raise ValueError(
-                "The table has no rows. Check how it was read or filtered."
-            )
-        times = read_times(roles.time, table[roles.time], self._name_subject)
-        self.time_style = time_style(table[roles.time], times)
-        table[roles.time] = times
-        ids = [id_codes(name, table[name]) for name in roles.subject]
-        order = np.lexsort([pd.factorize(times, sort=True)[0], *ids[::-1]])
-        self.table = table.take(order).reset_index(drop=True)
-        is_first = np.any([np.diff(codes[order], prepend=-1) != 0 for codes in ids], 0)
-        first_rows = np.flatnonzero(is_first)
-        self.n_rows = np.diff(first_rows, append=len(order))
-        self.subjects = self.table.take(first_rows).set_index(list(roles.subject)).index
-
-    def _name_subject(self, row: int) -> str:
-        ids = [self.table[name].iloc[[row]].tolist()[0] for name in self.roles.subject]
-        return f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r}"
-
-    def _check_cells(self) -> None:
-        for name in self.roles.measured:
-            self.table[name] = read_numbers(name, self.table[name], self.locate)
-        for name in self.roles.treatments + self.roles.static:
-            if pd.api.types.is_float_dtype(self.table[name]):
-                read_numbers(name, self.table[name], self.locate)
-
-    def _drop_repeats(self) -> None:
-        times = self.table[self.roles.time].array
-        repeats = np.flatnonzero(np.asarray(times[1:] == times[:-1])) + 1
-        repeats = np.setdiff1d(repeats, self.first_rows)
-        if not len(repeats):
-            return
-        for name in self.roles.treatments + self.roles.measured + self.roles.static:
-            codes, _ = factorize(self.table[name].take(np.r_[repeats, repeats - 1]))
-            differs = np.not_equal(*np.split(codes, 2))
-            if differs.any():
-                raise self.conflict(name, repeats[differs][0] - 1, repeats[differs][0])
-        dropped = np.bincount(self.row_subjects[repeats], minlength=len(self))
-        self.table = self.table.drop(index=repeats).reset_index(drop=True)
-        self.n_rows = self.n_rows - dropped
-
-    def _fill_static(self) -> None:
-        """Spread a value written on one of a subject's rows to all of them."""
-        owners = self.row_subjects
-        for name in self.roles.static:
-            codes, _ = factorize(self.table[name])
-            filled = np.flatnonzero(codes >= 0)[::-1]
-            sources = self.first_rows
-            sources[owners[filled]] = filled
-            changed = (codes >= 0) & (codes != codes[sources][owners])
-            if changed.any():
-                row = int(changed.argmax())
-                was, now = self.table[name].take([sources[owners[row]], row]).tolist()
-                raise ValueError(
-                    f"The static feature {name!r} changes for {self.locate(row)}, from "
-                    f"{was!r} to {now!r}. Correct it, or list it under `covariates`."
-                )
-            self.table[name] = self.table[name].array.take(sources[owners])
 
 
 def check_panel(X: object) -> Panel:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ctplan.panel._cells import factorize, holds_labels, read_numbers
 from ctplan.panel._sequences import ranges
+from ctplan.panel._tidying import conflict
 from ctplan.panel._time import TimeGrid, check_gaps
 
 if TYPE_CHECKING:
@@ -107,8 +108,11 @@ class Regridder:
         repeats = np.flatnonzero(np.diff(self.exact[rows]) == 0) + 1
         repeats = repeats[self.owners[rows[repeats]] == self.owners[rows[repeats - 1]]]
         if (differs := values[rows[repeats]] != values[rows[repeats - 1]]).any():
-            raise self.panel.conflict(
-                name, rows[repeats[differs][0] - 1], rows[repeats[differs][0]]
+            raise conflict(
+                self.panel,
+                name,
+                rows[repeats[differs][0] - 1],
+                rows[repeats[differs][0]],
             )
         return np.delete(rows, repeats)
 

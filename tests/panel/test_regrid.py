@@ -153,3 +153,14 @@ def test_an_event_log_gives_the_same_panel_as_its_table():
 def test_a_bad_event_is_named(rows, options, message):
     with pytest.raises(ValueError, match=message):
         events(rows, **options)
+
+
+def test_a_history_may_never_have_had_a_treatment_with_options():
+    rows = [(0, "a", "drip"), (6, "a", "pill"), (0, "y", 1), (18, "y", 2)]
+    transformer = PanelTransformer().fit(events(rows))
+    with pytest.warns(UserWarning, match="No event has 'a'"):
+        history = events(rows[2:])
+    none = transformer.treatments_[0].labels.index("none")
+    assert_allclose(
+        transformer.transform(history).treatments.ravel(), [nan, none, none, none]
+    )
