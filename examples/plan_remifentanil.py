@@ -17,7 +17,9 @@ from ctplan import At, Panel, Range, VCIPPlanner
 
 
 def read_infusions(path):
-    samples = pd.read_csv(path)
+    samples = pd.read_csv(
+        path, usecols=["ID", "Time", "Rate", "conc", "Age", "Sex", "Wt"]
+    )
     # There is no drug at first. `Amt` is the rate over again, so it is left out.
     samples["conc"] = samples["conc"].mask(samples["Time"] == 0, 0)
     return Panel(

@@ -1,6 +1,7 @@
 """Reading the cells of one column as numbers or as labels."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable
 from numbers import Real
 
@@ -21,7 +22,7 @@ def cell_key(cell: object) -> Key | None:
     """Reduce a cell to what it means, so that "Yes", "yes " and True agree."""
     if isinstance(cell, Real | np.bool_):
         return float(cell)
-    text = str(cell).strip().casefold()
+    text = _plain(cell)
     if _NUMBER.fullmatch(text):
         return float(text)
     return _TRUTHS.get(text, text) if text else None
@@ -45,7 +46,7 @@ def holds_labels(column: pd.Series) -> bool:
         return True
     if pd.api.types.is_numeric_dtype(column):
         return False
-    texts = [str(cell).strip().casefold() for cell in column.dropna().unique()]
+    texts = [_plain(cell) for cell in column.dropna().unique()]
     units = {match and match[1] for match in map(_NUMBER_WITH_UNIT.fullmatch, texts)}
     if len(units) == 1 and None not in units:
         return False
@@ -77,3 +78,7 @@ def read_numbers(name: Hashable, column: pd.Series, locate: Locate) -> np.ndarra
             "number, or with NaN if it is unknown."
         )
     return numbers
+
+
+def _plain(cell: object) -> str:
+    return unicodedata.normalize("NFC", str(cell)).strip().casefold()
