@@ -13,7 +13,7 @@ import pandas as pd
 from linear_baseline import compare_one_step
 
 from ctplan import Panel, Range, VCIPPlanner
-from ctplan.constraints import Corridor
+from ctplan.constraints import Corridor, Fixed
 from ctplan.metrics import draw_windows
 
 CODES = {33: "regular", 34: "NPH", 35: "UltraLente"}
@@ -87,9 +87,8 @@ def main():
 
     history = test[test.n_rows.argmax()]
     history = history.until(history.table["time"].iloc[14 * 4])
-    plan = planner.plan(
-        history, Range(80, 120), 4, constraints=[Corridor("glucose", low=80)]
-    )
+    limits = [Fixed("UltraLente", 0), Corridor("glucose", low=80, probability=0.5)]
+    plan = planner.plan(history, Range(80, 120), horizon=4, constraints=limits)
     print(plan.treatments.iloc[:, 3:].round({"regular": 1, "NPH": 1, "UltraLente": 1}))
     print(plan.summary.round(2).to_string(index=False))
     plan.plot().figure_.savefig(args.figure)

@@ -9,8 +9,9 @@ simulator = TumorSimulator(gamma=4, random_state=0)
 train = simulator.sample(500)
 planner = VCIPPlanner(random_state=0, verbose=True).fit(train)
 
-# New patients, seen up to day 20.
-history = simulator.sample(5).until(20)
+# Five new patients who are still being followed on day 20.
+patients = simulator.sample(10)
+history = patients[patients.n_rows > 21][:5].until(20)
 today = history.table.groupby("patient")["volume"].last()
 target = today / 2
 plan = planner.plan(history, target=target, horizon=HORIZON)

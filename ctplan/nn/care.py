@@ -99,26 +99,26 @@ class UsualCare(nn.Module):
         return self.step_surprise(context, treatments).sum(2)
 
     def likeliest(self, context: Tensor, horizon: int) -> Tensor:
-        return self._unroll(context, horizon, lambda logs: logs.argmax(0))
+        return self._unroll(context, horizon, lambda logs, *_: logs.argmax(0))
 
-    def sample(
-        self, context: Tensor, horizon: int, generator: torch.Generator
-    ) -> Tensor:
-        """Draw one plan for each context."""
-        return self._unroll(
-            context,
-            horizon,
-            lambda logs: logs.exp().T.multinomial(1, generator=generator)[:, 0],
-        )
+    def sample(self, context: Tensor, draws: Tensor) -> Tensor:
+        """Turn uniform draws of shape (batch, horizon, treatments) into plans."""
+
+        def pick(logs: Tensor, step: int, index: int) -> Tensor:
+            return (logs.exp().cumsum(0)[:-1] < draws[:, step, index]).sum(0)
+
+        return self._unroll(context, draws.shape[1], pick)
 
     def _unroll(
-        self, context: Tensor, horizon: int, pick: Callable[[Tensor], Tensor]
+        self, context: Tensor, horizon: int, pick: Callable[[Tensor, int, int], Tensor]
     ) -> Tensor:
         plans = context.new_zeros(len(context), horizon, len(self.sizes))
         for step in range(horizon):
             logs = self.log_chances(context[:, None], plans[:, None, : step + 1])
             for index, knots in enumerate(self.knots.split(self.sizes)):
-                plans[:, step, index] = knots[pick(logs[index][:, :, 0, step])]
+                plans[:, step, index] = knots[
+                    pick(logs[index][:, :, 0, step], step, index)
+                ]
         return plans
 
     def _contexts(self, batch: Batch) -> Tensor:

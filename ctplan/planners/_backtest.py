@@ -53,11 +53,8 @@ class Backtest:
 
     def diagnose(self, support: Support, coverage: float) -> Diagnostics:
         histories, care = self.windows.histories, support.care
-        generator = torch.Generator().manual_seed(0)
-        drawn = support.apply(
-            lambda context: care.sample(context, self.truth.shape[1], generator),
-            histories,
-        )
+        draws = np.random.default_rng(0).random(self.windows.treatments.shape)
+        drawn = support.apply(care.sample, histories, draws)
         low, high = self.factual.interval(coverage)
         forecasts = {
             "mean": self.factual.expected,

@@ -43,6 +43,9 @@ class Care(Protocol):
     def likeliest(self, context: Tensor, horizon: int) -> Tensor:
         """Return the least unusual plan."""
 
+    def sample(self, context: Tensor, draws: Tensor) -> Tensor:
+        """Turn uniform draws, shaped like plans, into plans such as are given."""
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ctplan.panel import Dose
-from ctplan.planning._choices import Loss, search_choices
+from ctplan.planning._choices import Loss, in_parts, search_choices
 from ctplan.planning._doses import linear_correction, refine_doses
 from ctplan.planning._objectives import Objective, Problem, Verdict
 
@@ -19,6 +19,7 @@ _AS_GOOD = 0.02
 _APPROACH, _POLISH = (0.0,) * 8, (0.0,) * 3
 _PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0, 0.0)
 _PREFER_CHEAP = (1.0,) * 4 + (0.5, 0.5, 0.25, 0.1) + (0.0,) * 4
+_TYPICAL_STARTS = 64
 _BISECTIONS = 12
 
 
@@ -30,6 +31,7 @@ def plan_by_forecast(problem: Problem) -> Tensor:
     plan = feasible.repair(problem.usual, relaxed=True)
     objective = Objective(problem, plan)
     if is_dose.any():
+        plan = _start_within_support(objective, plan)
         plan = refine_doses(objective, plan, is_dose, _APPROACH)
         plan = _retry_from_middle(objective, plan, is_dose)
         plan = _move_to_preferred(objective, plan, is_dose)
@@ -91,6 +93,26 @@ def _kinds(problem: Problem) -> tuple[Tensor, Tensor]:
         like.new_tensor([isinstance(t.treatment, Dose) for t in treatments]).bool(),
         like.new_tensor([t.levels is None for t in treatments]).bool(),
     )
+
+
+def _start_within_support(objective: Objective, plan: Tensor) -> Tensor:
+    """Where nobody is given a steady mean dose, start from a typical plan."""
+    problem = objective.problem
+    surprise = problem.care.surprise(problem.context, plan[:, None])[:, 0]
+    if not (unusual := surprise > problem.surprise_limit).any():
+        return plan
+    shared = torch.Generator().manual_seed(0)
+    draws = torch.rand(_TYPICAL_STARTS, *plan.shape[1:], generator=shared).to(plan)
+    contexts = problem.context.repeat_interleave(_TYPICAL_STARTS, 0)
+    typical = problem.care.sample(contexts, draws.repeat(len(plan), 1, 1))
+    typical = problem.request.feasible.repair(
+        typical.unflatten(0, (len(plan), -1)), True
+    )
+    totals = in_parts(
+        lambda plans: objective.judge(objective.measures(plans)).total, typical
+    )
+    best = typical.take_along_dim(totals.argmin(1)[:, None, None, None], 1)[:, 0]
+    return best.where(unusual[:, None, None], plan)
 
 
 def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:

@@ -72,3 +72,22 @@ def test_replanning_beats_planning_once():
     assert np.std(again.outcomes - target) < 0.85 * np.std(reached - target)
     with pytest.raises(ValueError, match="Fixed changes as the steps go by"):
         replan(planner, simulator, history, target, 5, constraints=[Fixed("dose", 0)])
+
+
+def test_a_course_that_is_only_ever_given_whole_is_planned_as_one():
+    """Everyone has about 10 mg a day for some days, and then none."""
+    rng = np.random.default_rng(0)
+    doses = rng.uniform(9, 11, (300, 1)) * (
+        np.arange(13) < rng.integers(2, 11, (300, 1))
+    )
+    levels = (doses + rng.normal(0, 0.2, doses.shape)).cumsum(axis=1) - doses
+    ids, days = np.indices(doses.shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {"id": ids, "day": days, "mg": doses.ravel(), "level": levels.ravel()}
+    )
+    panel = Panel(table, subject="id", time="day", treatments="mg", outcomes="level")
+    planner = GNetPlanner(max_epochs=15, random_state=0).fit(panel)
+    plan = planner.plan(panel[0].until(0), 40, 12)
+    assert plan.summary["reachable"].item()
+    assert plan.treatments["mg"].sum() == pytest.approx(40, abs=3)
+    assert plan.treatments["mg"][8:].max() < 1
