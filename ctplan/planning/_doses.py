@@ -64,7 +64,9 @@ def linear_correction(
     low, high = (problem.tensor(problem.request.feasible.box()).flatten(2) - doses)[
         :, :, None
     ]
-    inverse = torch.linalg.pinv(slopes, atol=_MIN_DAMPING**0.5)
+    # Damped, or a measure that doses barely move would throw them to their limits.
+    normal = slopes @ slopes.mT + torch.eye(objective.n_targets).to(slopes)
+    inverse = torch.linalg.solve(normal, slopes).mT
 
     def correct(measures: Tensor) -> Tensor:
         step = measures.new_zeros(*measures.shape[:2], doses.shape[1])
