@@ -63,5 +63,5 @@ def job(label, seed):
 
 if __name__ == "__main__":
     rows = run("cost", job, parser(__doc__, ["VCIP"], seeds=[0]).parse_args())
-    table = rows.drop(columns="seed").groupby("planner", sort=False).median()
+    table = rows.drop(columns="seed").groupby("method", sort=False).median()
     print(table.T.to_string(float_format="{:.3g}".format))

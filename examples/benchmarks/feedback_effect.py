@@ -32,5 +32,5 @@ if __name__ == "__main__":
     rows = run(
         "feedback_effect" + " mild" * args.mild, partial(job, mild=args.mild), args
     )
-    table = rows.groupby("planner", sort=False)["effect"].agg(["mean", "min", "max"])
+    table = rows.groupby("method", sort=False)["effect"].agg(["mean", "min", "max"])
     print(table.assign(truth=rows["truth"].mean()).round(2).to_string())

@@ -4,11 +4,12 @@ import argparse
 import json
 import statistics
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 
 import ctplan
 
@@ -30,45 +31,63 @@ def make_planner(label, seed):
     """Build a planner from a label such as ``VCIP`` or ``VCIP objective="elbo"``."""
     name, *settings = label.split()
     pairs = (setting.split("=") for setting in settings)
-    parameters = {key: json.loads(value) for key, value in pairs}
-    return getattr(ctplan, f"{name}Planner")(random_state=seed, **parameters)
+    planner = getattr(ctplan, f"{name}Planner")(
+        transformer=ctplan.PanelTransformer(), random_state=seed
+    )
+    return planner.set_params(**{key: json.loads(value) for key, value in pairs})
 
 
-def parser(description, planners, seeds=REPORTED_SEEDS):
+def parser(description, methods=None, seeds=REPORTED_SEEDS):
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("--planners", nargs="+", default=planners)
+    arguments.add_argument("--methods", nargs="+", default=methods)
     arguments.add_argument("--seeds", nargs="+", type=int, default=seeds)
     arguments.add_argument("--n-jobs", type=int, default=2)
     arguments.add_argument("--results", type=Path, default="benchmark_results")
+    arguments.add_argument("--scheduler", help="the address of a Dask scheduler")
     return arguments
 
 
-def run(name, job, args):
-    """Call ``job(label, seed)`` for each pair whose rows are not on disk yet."""
+def run(name, job, args, methods=None):
+    """Call ``job(label, seed)`` for each pair whose rows are not on disk yet.
+
+    `methods` are the labels to use if the command line names none.
+    """
     folder = args.results / name
     folder.mkdir(parents=True, exist_ok=True)
     paths = {
         (label, seed): folder / f"{label} {seed}.json".replace('"', "")
         for seed in args.seeds
-        for label in args.planners
+        for label in args.methods or methods
     }
-    Parallel(args.n_jobs, batch_size=1)(
-        delayed(_save)(job, *key, path)
-        for key, path in paths.items()
-        if not path.exists()
-    )
+    with _backend(args.scheduler):
+        parallel = Parallel(args.n_jobs, batch_size=1, return_as="generator_unordered")
+        for key, rows in parallel(
+            delayed(_call)(job, key) for key, path in paths.items() if not path.exists()
+        ):
+            partial = paths[key].with_suffix(".partial")
+            partial.write_text(json.dumps(rows))
+            partial.replace(paths[key])
     return pd.DataFrame(
-        {"planner": label, "seed": seed, **row}
+        {"method": label, "seed": seed, **row}
         for (label, seed), path in paths.items()
         for row in json.loads(path.read_text())
     )
 
 
-def _save(job, label, seed, path):
+@contextmanager
+def _backend(scheduler):
+    if scheduler is None:
+        yield
+        return
+    from distributed import Client
+
+    with Client(scheduler), parallel_config(backend="dask"):
+        yield
+
+
+def _call(job, key):
     torch.set_num_threads(1)
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(list(job(label, seed))))
-    partial.replace(path)
+    return key, list(job(*key))
 
 
 def cpu_seconds(function, repeats=1):

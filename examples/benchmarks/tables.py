@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 from harness import make_planner, parser, run, time_unit
-from tumor_planning import MIN_HISTORY, N_DRAWS
+from tumor_queries import MIN_HISTORY, N_DRAWS
 
 from ctplan import DummyPlanner, Panel, PanelTransformer
 from ctplan.datasets import TumorSimulator
@@ -72,7 +72,7 @@ def size(n_rows, unit):
 
 if __name__ == "__main__":
     rows = run("tables", incomplete, parser(__doc__, ["VCIP"], (0, 1)).parse_args())
-    pooled = np.sqrt(np.square(rows.drop(columns=["planner", "seed"])).mean())
+    pooled = np.sqrt(np.square(rows.drop(columns=["method", "seed"])).mean())
     print(pooled.round(3).to_string(), end="\n\n")
     unit = time_unit()
     print(pd.DataFrame([size(n, unit) for n in (500_000, 5_000_000)]).round(2))

@@ -200,7 +200,7 @@ if __name__ == "__main__":
     args = arguments.parse_args()
     results = {
         name: run(f"trust {name}", partial(job, name=name), args)
-        .groupby(["planner", "measure", "horizon"])
+        .groupby(["method", "measure", "horizon"])
         .apply(summarise)
         for name in args.simulators
     }
