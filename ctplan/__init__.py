@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from ctplan._loading import load
 from ctplan.panel import Panel, PanelTransformer
 from ctplan.planners import (
     ACTINPlanner,
@@ -13,7 +14,6 @@ from ctplan.planners import (
     MSMPlanner,
     RMSNPlanner,
     VCIPPlanner,
-    load,
 )
 from ctplan.planning import At, Hold, Plan, Range
 

@@ -7,20 +7,78 @@ import datetime
 import json
 import os
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 FORMAT_VERSION = 1
 
 Location = str | os.PathLike[str]
+
+
+class Saveable(ABC):
+    """An estimator that can be written to a file."""
+
+    _saved_types: ClassVar[tuple[type, ...]] = ()
+    """The dataclasses and estimators that `_export` may hold."""
+
+    def save(self, path: Location) -> None:
+        """Write the fitted estimator to one file, which :func:`ctplan.load` reads.
+
+        Parameters
+        ----------
+        path : path-like
+            A file that is already there is replaced, once the new one is whole.
+        """
+        check_is_fitted(self)
+        if not type(self).__module__.startswith("ctplan."):
+            raise TypeError(
+                f"ctplan.load builds only ctplan's own classes, which "
+                f"{type(self).__name__} is not. Use pickle or joblib for it."
+            )
+        content = {"estimator": self, "learned": self._export()}
+        write(content, path, (type(self), *self._saved_types))
+
+    @abstractmethod
+    def _export(self) -> dict[str, Any]:
+        """Return what `fit` learned."""
+
+    @abstractmethod
+    def _restore(self, saved: dict[str, Any]) -> None:
+        """Take back what `_export` gave."""
+
+
+def load(path: Location, classes: Iterable[type[Saveable]]) -> Any:
+    """Rebuild the estimator in a file, if it is of one of the given classes."""
+    content = read(path, {t for each in classes for t in (each, *each._saved_types)})
+    estimator = content["estimator"]
+    if hasattr(estimator, "device"):
+        estimator.device = "cpu"
+    # New modules draw their first weights, which must not move the user's generator.
+    with torch.random.fork_rng(devices=[]):
+        estimator._restore(content["learned"])
+    return estimator
+
+
+def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def with_weights(module: Any, weights: dict[str, np.ndarray]) -> Any:
+    module.load_state_dict(
+        {name: torch.tensor(array) for name, array in weights.items()}
+    )
+    return module.eval().requires_grad_(False)
 
 
 def write(content: Any, path: Location, types: Iterable[type]) -> None:
@@ -70,6 +128,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray], types: set[type]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         arrays[name := str(len(arrays))] = np.array(value, order="C")
         return ["array", name]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, datetime.timedelta):
         return ["duration", pd.Timedelta(value).isoformat()]
     if isinstance(value, Mapping):

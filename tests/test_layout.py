@@ -13,7 +13,17 @@ MAY_IMPORT = {
     "planning": {"panel", "plot"},
     "metrics": {"panel", "planning", "plot"},
     "datasets": {"panel", "planning"},
-    "planners": {"panel", "nn", "training", "plot", "planning", "metrics"},
+    "planners": {
+        "panel",
+        "nn",
+        "training",
+        "plot",
+        "planning",
+        "metrics",
+        "persistence",
+    },
+    "density": {"panel", "nn", "training", "plot", "persistence"},
+    "bounds": {"panel", "nn", "training", "plot", "persistence"},
 }
 
 

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,21 @@ def test_a_failed_save_leaves_the_previous_file_and_nothing_else(path, monkeypat
         persistence.write("new", path, [])
     assert persistence.read(path, []) == "old"
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_save_that_is_killed_leaves_the_previous_file(path):
+    persistence.write("old", path, [])
+    script = """
+import os, pathlib, sys
+from ctplan import persistence
+def write_half(arrays, draft, metadata):
+    draft.write_bytes(b"half a file")
+    os._exit(9)
+persistence.save_file = write_half
+persistence.write("new", sys.argv[1], [])
+"""
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
+    assert persistence.read(path, []) == "old"
 
 
 def test_a_truncated_file_is_refused(path):

@@ -70,6 +70,7 @@ class Dynamics(nn.Module, ABC):
         layout: Layout,
         backbone: Backbone,
         *,
+        head_size: int | None = None,
         n_effects: int = 0,
         n_paths: int = 1,
         forecast_covariates: bool = True,
@@ -79,7 +80,9 @@ class Dynamics(nn.Module, ABC):
         self.layout, self.backbone = layout, backbone
         self.forecast_covariates = forecast_covariates
         self.actions = ActionEncoder(layout)
-        self.head = Head(layout, backbone.width, n_effects, head_reads_current)
+        self.head = Head(
+            layout, backbone.width, n_effects, head_reads_current, head_size
+        )
 
         n_outcomes, n_variables = layout.n_outcomes, layout.n_variables
         # However many covariates there are, together they weigh as one outcome.

@@ -48,21 +48,35 @@ class Head(nn.Module):
     """Forecast the change from a summary, the treatment and the current readings."""
 
     min_std: Tensor
+    retained: Tensor
+    pulls: Tensor
 
     def __init__(
-        self, layout: Layout, width: int, n_effects: int, reads_current: bool
+        self,
+        layout: Layout,
+        width: int,
+        n_effects: int,
+        reads_current: bool,
+        units: int | None = None,
     ) -> None:
         super().__init__()
         self.reads_current, self.n_effects = reads_current, n_effects
         size = layout.n_variables
         n_inputs = width + layout.n_actions + reads_current * count_features(layout)
-        self.network = Perceptron(n_inputs, 2 * width, size * (2 + n_effects), depth=2)
+        self.network = Perceptron(
+            n_inputs, units or 2 * width, size * (2 + n_effects), depth=2
+        )
         # Loadings of exactly zero are a saddle point of the likelihood.
         self.network.output.weight.data[2 * size :].normal_(std=0.05)
         self.curvature = nn.Parameter(torch.zeros(size))
         is_outcome = torch.arange(size) < layout.n_outcomes
         min_std = torch.where(is_outcome, _MIN_OUTCOME_STD, _MIN_COVARIATE_STD)
         self.register_buffer("min_std", min_std, persistent=False)
+        reversions = torch.tensor(layout.reversions) * reads_current
+        pulls = reversions / torch.tensor(layout.change_scales)
+        self.reverts = bool(reversions.any())
+        self.register_buffer("retained", 1 - reversions, persistent=False)
+        self.register_buffer("pulls", pulls, persistent=False)
 
     def forward(self, summary: Tensor, features: Tensor, actions: Tensor) -> Change:
         current = [features] if self.reads_current else []
@@ -75,4 +89,9 @@ class Head(nn.Module):
         # cells killed do under a logarithmic outcome, can be linear inside it.
         gain = 1 / (1 + self.curvature * mean / 2).clamp(min=_MIN_DIVISOR)
         loadings = loadings * gain.square()[..., None]
-        return Change(mean * gain, (std * gain).square(), loadings)
+        mean = mean * gain
+        if self.reverts:
+            # Small weights then mean an autoregression, rather than a random walk.
+            last, _, log_age, _ = features[..., : N_FEATURES * size].split(size, -1)
+            mean = mean - self.pulls * self.retained ** log_age.expm1() * last
+        return Change(mean, (std * gain).square(), loadings)

@@ -64,6 +64,8 @@ class Layout:
     """The typical one-step change of each variable."""
     change_limits: tuple[tuple[float, float], ...]
     """The largest fall and rise that a forecast step may make, in typical changes."""
+    reversions: tuple[float, ...]
+    """The share of its distance from the centre that a variable loses in a step."""
     intervals: tuple[float, ...]
     """The typical number of steps between readings of each variable."""
     typical_ages: tuple[float, ...]

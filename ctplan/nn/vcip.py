@@ -17,7 +17,6 @@ from ctplan.nn.layout import Batch, Layout
 from ctplan.nn.likelihood import robust_nll
 from ctplan.nn.policy import Policy
 
-_SIDE_WIDTH = 16
 _WINDOW_SHARE = 0.1
 _BOUND_PATHS = 4
 
@@ -28,17 +27,25 @@ class VCIP(Dynamics):
     def __init__(
         self,
         layout: Layout,
+        *,
         hidden_size: int,
+        head_size: int,
+        inference_size: int,
         n_effects: int,
         n_paths: int,
         adjustment: float,
         step_likelihood: bool,
+        dropout: float,
     ) -> None:
-        backbone = Recurrent(count_features(layout), hidden_size)
-        super().__init__(layout, backbone, n_effects=n_effects, n_paths=n_paths)
+        backbone = Recurrent(
+            count_features(layout), hidden_size, 0, nn.Dropout(dropout)
+        )
+        super().__init__(
+            layout, backbone, head_size=head_size, n_effects=n_effects, n_paths=n_paths
+        )
         self.adjustment = adjustment
         self.step_likelihood = step_likelihood
-        width, n_variables = _SIDE_WIDTH, layout.n_variables
+        width, n_variables = inference_size, layout.n_variables
 
         self.future = nn.LSTM(layout.n_actions, width, batch_first=True)
         self.prior = Perceptron(hidden_size + width, width, 2 * n_variables)

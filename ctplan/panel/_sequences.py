@@ -63,6 +63,17 @@ class Sequences:
         """The sequence of every entry of `rows`."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    def copy(self) -> Self:
+        """Copy out the steps in use, so that a selection is cheap to send."""
+        rows = self.rows
+        return replace(
+            self,
+            values=self.values[rows],
+            treatments=self.treatments[rows],
+            starts=np.cumsum(self.lengths) - self.lengths,
+            ages=None if self.ages is None else self.ages[rows],
+        )
+
     def head(self, lengths: np.ndarray) -> Self:
         """Keep each sequence's first steps."""
         return replace(self, lengths=np.minimum(self.lengths, lengths))

@@ -5,7 +5,6 @@ from ctplan.planners._base import BasePlanner
 from ctplan.planners._dummy import DummyPlanner
 from ctplan.planners._msm import MSMPlanner
 from ctplan.planners._recurrent import CRNPlanner, GNetPlanner, RMSNPlanner
-from ctplan.planners._saving import load
 from ctplan.planners._transformers import CTPlanner, EDCTPlanner
 from ctplan.planners._vcip import VCIPPlanner
 
@@ -20,5 +19,4 @@ __all__ = [
     "MSMPlanner",
     "RMSNPlanner",
     "VCIPPlanner",
-    "load",
 ]

@@ -5,7 +5,8 @@ from typing import ClassVar
 from ctplan.nn.actin import ACTIN
 from ctplan.nn.layout import Layout
 from ctplan.planners._neural import BaselinePlanner
-from ctplan.planners._parameters import NON_NEGATIVE, Constraints, planner_class
+from ctplan.planners._parameters import planner_class
+from ctplan.training import NON_NEGATIVE, Constraints
 
 
 @planner_class
@@ -30,6 +31,10 @@ class ACTINPlanner(BaselinePlanner):
     _parameter_constraints: ClassVar[Constraints] = {
         **BaselinePlanner._parameter_constraints,
         "balance": [NON_NEGATIVE],
+    }
+    _search_space: ClassVar[Constraints] = {
+        **BaselinePlanner._search_space,
+        "balance": [0.0, 0.01, 0.1],
     }
     balance: float = 0.01
     hidden_size: int = 24

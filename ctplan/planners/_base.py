@@ -1,107 +1,33 @@
 """The API that every planner shares: the user's tables in, and tables out."""
 
-import os
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_scalar
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ctplan.metrics import Diagnostics, factual_windows
-from ctplan.panel import (
-    Panel,
-    PanelTransformer,
-    Sequences,
-    check_panel,
-    read_treatments,
-)
-from ctplan.planners import _saving
+from ctplan.metrics import Diagnostics
+from ctplan.panel import Panel, Sequences, read_treatments
 from ctplan.planners._backtest import Backtest
-from ctplan.planners._holdout import hold_out
-from ctplan.planners._layout import measure_layout
-from ctplan.planners._parameters import COUNT, Constraints, planner_class
-from ctplan.planners._support import Support
-from ctplan.planning import (
-    NO_TARGET,
-    Calibration,
-    Forecast,
-    Plan,
-    Request,
-    check_outcome_names,
-    cohort_care,
-    report,
-    usual_care,
-)
+from ctplan.planners._cohorts import in_blocks
+from ctplan.planners._fitting import PanelEstimator
+from ctplan.planning import NO_TARGET, Forecast, Plan, Request, report, usual_care
 
 _MIN_SUPPORT = 1e-4
 _UNFITTED = "This %(name)s is not fitted yet. Call fit with a Panel first."
 
 
-@planner_class
-class BasePlanner(BaseEstimator, ABC):
+class BasePlanner(PanelEstimator):
     """The methods of every planner.
 
     A subclass works on scaled sequences, and never sees a table.
     """
-
-    _parameter_constraints: ClassVar[Constraints] = {
-        "max_horizon": [COUNT],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "transformer": [PanelTransformer, None],
-        "random_state": ["random_state", np.random.Generator],
-    }
-    max_horizon: int = 12
-    validation_fraction: float = 0.1
-    transformer: PanelTransformer | None = None
-    random_state: Any = None
-
-    _log_deviations: ClassVar[tuple[float, ...]] = (0.5, 0.75, 1.0, 1.5)
-    """The caps to choose from in `Units.fit_max_std`."""
-
-    def fit(self, X: Panel, y: None = None) -> Self:
-        """Learn how treatments move the outcomes.
-
-        Parameters
-        ----------
-        X : Panel
-            The records of at least two subjects.
-        y : None
-            Ignored; the outcomes are in the panel.
-
-        Returns
-        -------
-        self
-        """
-        self._validate_params()
-        panel = check_panel(X)
-        check_outcome_names(panel)
-        # A fit that fails or is interrupted must not leave a mix of two models.
-        self.__dict__.pop("calibration_", None)
-        self.transformer_ = clone(self.transformer or PanelTransformer()).fit(panel)
-        sequences = self.transformer_.transform(panel)
-        self.cohort_care_ = cohort_care(sequences, self.transformer_.units_.n_options)
-
-        rng = np.random.default_rng(self.random_state)
-        training, held_out = hold_out(panel, sequences, self.validation_fraction, rng)
-        self.layout_ = measure_layout(self.transformer_, training, self.max_horizon)
-        self._fit(training, held_out, rng)
-        self.support_ = Support.fit(self.layout_, training, held_out, rng)
-        windows = factual_windows(held_out, self._n_outcomes, self.max_horizon)
-        truth = windows.outcomes(sequences.values[:, : self._n_outcomes])
-        mean, std = truth, truth
-        if len(truth):
-            mean, std = self._forecast(windows.histories, windows.treatments)
-        units = self.transformer_.units_
-        self.max_std_ = units.fit_max_std(truth, mean, std, self._log_deviations)
-        self.calibration_ = Calibration.fit((truth - mean) / std, len(held_out))
-        return self
 
     def plan(
         self,
@@ -150,14 +76,13 @@ class BasePlanner(BaseEstimator, ABC):
             raise ValueError(f"min_support must be from 0 to 1, got {min_support!r}.")
         transformer = self.transformer_
         request = Request.read(transformer, panel, horizon, target, constraints, prefer)
-        limit = self.support_.max_surprise(min_support, horizon)
-        codes, mean, std = self._plan(sequences, request.scaled(transformer), limit)
-        treatments, support = (
-            request.feasible.decode(codes),
-            self.support_.of(sequences, codes),
-        )
-        forecast = self._in_units(mean, std)
         floor = self.support_.floor(min_support, horizon)
+        codes, mean, std, support = self._in_blocks(
+            partial(self._plan_with_support, floor.max_surprise),
+            sequences,
+            request.scaled(transformer),
+        )
+        treatments, forecast = request.feasible.decode(codes), self._in_units(mean, std)
         return report(panel, request, treatments, forecast, support, floor, coverage)
 
     def evaluate(
@@ -185,7 +110,7 @@ class BasePlanner(BaseEstimator, ABC):
         target = NO_TARGET if target is None else target
         request = Request.read(self.transformer_, panel, codes.shape[1], target)
         given = self.transformer_.units_.decode_treatments(codes)
-        forecast = self._in_units(*self._forecast(sequences, codes))
+        forecast = self._predict(sequences, codes)
         support = self.support_.of(sequences, codes)
         floor = self.support_.floor(_MIN_SUPPORT, request.horizon)
         return report(panel, request, given, forecast, support, floor, coverage)
@@ -215,7 +140,7 @@ class BasePlanner(BaseEstimator, ABC):
             A table like ``Plan.trajectory``.
         """
         panel, sequences, codes = self._read_plan(history, treatments)
-        return self._in_units(*self._forecast(sequences, codes)).table(panel, coverage)
+        return self._predict(sequences, codes).table(panel, coverage)
 
     def sample(
         self,
@@ -243,7 +168,7 @@ class BasePlanner(BaseEstimator, ABC):
         """
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         panel, sequences, codes = self._read_plan(history, treatments)
-        forecast = self._in_units(*self._forecast(sequences, codes))
+        forecast = self._predict(sequences, codes)
         return forecast.samples(panel, n_samples, np.random.default_rng(random_state))
 
     def score_plans(
@@ -273,7 +198,8 @@ class BasePlanner(BaseEstimator, ABC):
         codes = self._read_treatments(panel, candidates)
         request = Request.read(self.transformer_, panel, codes.shape[-2], target)
         candidates = codes if codes.ndim == 4 else codes[:, None]
-        return self._rank(sequences, candidates, request.scaled(self.transformer_))
+        scaled = request.scaled(self.transformer_)
+        return self._in_blocks(self._rank, sequences, candidates, scaled)[0]
 
     def score(self, X: Panel | pd.DataFrame, y: None = None) -> float:
         """Measure the skill of forecasts under the treatments really given.
@@ -315,30 +241,6 @@ class BasePlanner(BaseEstimator, ABC):
             as tables. Its ``plot`` method draws them.
         """
         return self._backtest(X).diagnose(self.support_, coverage)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted planner to one file, which :func:`ctplan.load` reads.
-
-        Parameters
-        ----------
-        path : path-like
-            A file that is already there is replaced, once the new one is whole.
-        """
-        check_is_fitted(self, msg=_UNFITTED)
-        _saving.save(self, path)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "calibration_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.allow_nan = True
-        return tags
-
-    @property
-    def _n_outcomes(self) -> int:
-        return len(self.transformer_.roles_.outcomes)
 
     def _read_history(self, history: Panel | pd.DataFrame) -> tuple[Panel, Sequences]:
         check_is_fitted(self, msg=_UNFITTED)
@@ -385,30 +287,25 @@ class BasePlanner(BaseEstimator, ABC):
         return Forecast(self.transformer_, self.calibration_, mean, std, expected)
 
     def _backtest(self, X: Panel | pd.DataFrame) -> Backtest:
-        return Backtest(
-            *self._read_history(X),
-            self.transformer_,
-            self.layout_.max_horizon,
-            lambda histories, plans: self._in_units(*self._forecast(histories, plans)),
+        panel, sequences = self._read_history(X)
+        horizon = self.layout_.max_horizon
+        return Backtest(panel, sequences, self.transformer_, horizon, self._predict)
+
+    def _predict(self, histories: Sequences, treatments: np.ndarray) -> Forecast:
+        return self._in_units(*self._in_blocks(self._forecast, histories, treatments))
+
+    def _plan_with_support(
+        self, max_surprise: float, histories: Sequences, request: Request
+    ) -> tuple[np.ndarray, ...]:
+        found = self._plan(histories, request, max_surprise)
+        return *found, self.support_.of(histories, found[0])
+
+    def _in_blocks(
+        self, function: Callable[..., Any], histories: Sequences, *by_subject: Any
+    ) -> tuple[np.ndarray, ...]:
+        return in_blocks(
+            function, histories, *by_subject, n_jobs=self.n_jobs, verbose=self.verbose
         )
-
-    @abstractmethod
-    def _fit(
-        self, training: Sequences, held_out: Sequences, rng: np.random.Generator
-    ) -> None: ...
-
-    def _export(self) -> dict[str, Any]:
-        """Return what `_fit` learned, as plain values and arrays."""
-        return {}
-
-    def _restore(self, saved: dict[str, Any]) -> None:
-        """Take back what `_export` gave."""
-
-    @abstractmethod
-    def _forecast(
-        self, histories: Sequences, treatments: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return means and deviations of shape (subjects, horizon, outcomes)."""
 
     @abstractmethod
     def _plan(
@@ -419,4 +316,5 @@ class BasePlanner(BaseEstimator, ABC):
     @abstractmethod
     def _rank(
         self, histories: Sequences, candidates: np.ndarray, request: Request
-    ) -> np.ndarray: ...
+    ) -> tuple[np.ndarray, ...]:
+        """Return one array, of the candidates' scores."""

@@ -1,6 +1,6 @@
 """Working through any number of histories in bounded memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -27,14 +27,26 @@ def in_chunks(
 ) -> tuple[np.ndarray, ...]:
     """Call a function of some subjects' positions and tensors, and join its results.
 
-    Subjects of similar length go together, which saves padding. Fewer do if each
-    needs many `rollout_steps` kept for their gradients.
+    Fewer go together if each needs many `rollout_steps` kept for their gradients.
     """
     histories = histories.tail(MAX_HISTORY)
-    order, results = np.argsort(histories.lengths, kind="stable"), []
-    size = min(max(_ROLLOUT_STEPS // rollout_steps, 1), _SUBJECTS)
-    for chunk in np.array_split(order, -(-len(order) // size)):
+    chunks = by_length(histories, max(_ROLLOUT_STEPS // rollout_steps, 1))
+    results = []
+    for chunk in chunks:
         parts = function(chunk, as_tensors(histories[chunk], device))
         results.append([part.cpu().numpy() for part in parts])
-    restored = np.argsort(order)
+    return join(results, chunks)
+
+
+def by_length(histories: Sequences, size: int = _SUBJECTS) -> list[np.ndarray]:
+    """Group subjects of similar length, which saves padding."""
+    order = np.argsort(histories.lengths, kind="stable")
+    return np.array_split(order, -(-len(order) // min(size, _SUBJECTS)))
+
+
+def join(
+    results: Sequence[Sequence[np.ndarray]], groups: list[np.ndarray]
+) -> tuple[np.ndarray, ...]:
+    """Put the results for groups of subjects back in the subjects' order."""
+    restored = np.argsort(np.concatenate(groups))
     return tuple(np.concatenate(part)[restored] for part in zip(*results, strict=True))

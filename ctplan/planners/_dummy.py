@@ -8,8 +8,9 @@ from sklearn.utils._param_validation import StrOptions
 
 from ctplan.panel import Sequences
 from ctplan.planners._base import BasePlanner
-from ctplan.planners._parameters import Constraints, planner_class
+from ctplan.planners._parameters import planner_class
 from ctplan.planning import Request
+from ctplan.training import Constraints
 
 
 @planner_class
@@ -40,6 +41,8 @@ class DummyPlanner(BasePlanner):
         "strategy": [StrOptions({"usual", "lowest"})],
     }
 
+    _search_space: ClassVar[Constraints] = {"strategy": ["usual", "lowest"]}
+
     strategy: str = "usual"
 
     # On a log scale the mean lies above the last value, which would be a change.
@@ -68,8 +71,8 @@ class DummyPlanner(BasePlanner):
 
     def _rank(
         self, histories: Sequences, candidates: np.ndarray, request: Request
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, ...]:
         plan, *_ = self._plan(histories, request, np.inf)
         # Any two different options are as far apart as the ends of a dose's range.
         gaps = np.abs(candidates - plan[:, None]).clip(max=1)
-        return -gaps.sum(axis=(2, 3), dtype=float)
+        return (-gaps.sum(axis=(2, 3), dtype=float),)

@@ -7,6 +7,7 @@ from ctplan.panel import PanelTransformer, Sequences, robust_deviation
 
 _SPARE_CHANGES = 4.0
 _MIN_CHANGE = 1e-4
+_MIN_REVERSION, _WILD = 0.1, 4.0
 _MIN_ACTION_SCALE = 1e-3
 
 
@@ -34,6 +35,7 @@ def measure_layout(
         max_horizon=int(max_horizon),
         change_scales=change_scales,
         change_limits=change_limits,
+        reversions=tuple(_reversion(c[rows], owners) for c in sequences.values.T),
         intervals=intervals,
         typical_ages=_typical_ages(sequences),
         jumpy=jumpy,
@@ -68,6 +70,19 @@ def _knots(codes: np.ndarray, n_options: int) -> tuple[float, ...]:
         if np.abs(np.subtract(knots, dose)).min() > spacing:
             knots.append(float(dose))
     return tuple(sorted(knots))
+
+
+def _reversion(values: np.ndarray, owners: np.ndarray) -> float:
+    """Fit a first-order autoregression, and take a slow one for a random walk."""
+    steps = np.flatnonzero(~np.isnan(values))
+    paired = np.diff(owners[steps]) == 0
+    bounded = values[steps].clip(-_WILD, _WILD).astype(float)
+    before, after = bounded[:-1][paired], bounded[1:][paired]
+    if not before.any():
+        return 0.0
+    kept = np.clip(before @ after / (before @ before), 0.01, 1)
+    reversion = 1 - kept ** (1 / np.diff(steps)[paired].mean())
+    return float(reversion) if reversion > _MIN_REVERSION else 0.0
 
 
 def _rhythm(

@@ -29,13 +29,15 @@ class ModelPlanner(BasePlanner):
     def _forecast(
         self, histories: Sequences, treatments: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        device = self._device
+
         def forecast(
             chunk: np.ndarray, tensors: dict[str, Tensor]
         ) -> tuple[Tensor, ...]:
-            plans = torch.from_numpy(treatments[chunk]).to(self._device)
+            plans = torch.from_numpy(treatments[chunk]).to(device)
             return self.model_.forecast(self.model_.encode(**tensors), plans)
 
-        mean, std = in_chunks(forecast, histories, self._device)
+        mean, std = in_chunks(forecast, histories, device)
         return mean, std
 
     def _plan(
@@ -49,12 +51,12 @@ class ModelPlanner(BasePlanner):
 
     def _rank(
         self, histories: Sequences, candidates: np.ndarray, request: Request
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, ...]:
         def rank(chunk: np.ndarray, problem: Problem) -> tuple[Tensor]:
             plans = torch.from_numpy(candidates[chunk]).to(self._device)
             return (-in_parts(self._loss(problem), plans).double(),)
 
-        return self._solve(rank, histories, request, np.inf)[0]
+        return self._solve(rank, histories, request, np.inf)
 
     def _search(self, problem: Problem) -> Tensor:
         return plan_by_forecast(problem)
@@ -65,7 +67,7 @@ class ModelPlanner(BasePlanner):
 
     @property
     def _device(self) -> torch.device:
-        return next(self.model_.buffers()).device
+        return torch.device("cpu")
 
     def _solve(
         self,
@@ -75,7 +77,7 @@ class ModelPlanner(BasePlanner):
         max_surprise: float,
     ) -> tuple[np.ndarray, ...]:
         usual, care = self._usual(histories, request.horizon), self.support_.care
-        if self._device.type != "cpu":
+        if self._device != torch.device("cpu"):
             care = copy.deepcopy(care).to(self._device)
 
         def solve(chunk: np.ndarray, tensors: dict[str, Tensor]) -> tuple[Tensor, ...]:

@@ -10,11 +10,12 @@ from sklearn.linear_model import LinearRegression, Ridge
 from ctplan.nn.layout import Batch, Layout
 from ctplan.nn.msm import LinearForecaster
 from ctplan.panel import Sequences, robust_deviation
+from ctplan.persistence import weights_of, with_weights
 from ctplan.planners._chunks import MAX_HISTORY
 from ctplan.planners._model import ModelPlanner
-from ctplan.planners._parameters import NON_NEGATIVE, Constraints, planner_class
-from ctplan.planners._saving import weights_of, with_weights
+from ctplan.planners._parameters import planner_class
 from ctplan.planners._weights import clipped_weights, imbalance, log_propensity
+from ctplan.training import NON_NEGATIVE, Constraints
 
 _MIN_WINDOWS = 10
 _CHUNK = 512
@@ -56,6 +57,10 @@ class MSMPlanner(ModelPlanner):
         "weighting": ["boolean"],
         "max_imbalance": [NON_NEGATIVE, None],
         "cumulative": ["boolean"],
+    }
+    _search_space: ClassVar[Constraints] = {
+        "cumulative": [False, True],
+        "transformer__scales": ["auto", "linear"],
     }
     weighting: bool = True
     max_imbalance: float | None = 0.1
@@ -148,13 +153,13 @@ class MSMPlanner(ModelPlanner):
             model.intercepts[cell] = fit.intercept_
             model.std[cell] = max(robust_deviation(change - fit.predict(inputs)), 1e-6)
 
-    def _export(self) -> dict[str, Any]:
+    def _export_model(self) -> dict[str, Any]:
         return {
             "weights": weights_of(self.model_),
             "imbalance": self.imbalance_.to_numpy(),
         }
 
-    def _restore(self, saved: dict[str, Any]) -> None:
+    def _restore_model(self, saved: dict[str, Any]) -> None:
         self.model_ = with_weights(LinearForecaster(self.layout_), saved["weights"])
         self.imbalance_ = _by_horizon(saved["imbalance"])
 

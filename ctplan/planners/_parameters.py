@@ -1,17 +1,8 @@
 """Declaring planners' parameters, and describing those that several share."""
 
-from dataclasses import dataclass, fields
-from inspect import cleandoc
-from numbers import Integral, Real
-from typing import Any, TypeVar, dataclass_transform
+from typing import dataclass_transform
 
-from sklearn.utils._param_validation import Interval
-
-Class = TypeVar("Class", bound=type)
-Constraints = dict[str, list[Any]]
-COUNT = Interval(Integral, 1, None, closed="left")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
-RATE = Interval(Real, 0, 1, closed="left")
+from ctplan.training import Class, declare
 
 _COMMON = """
     max_horizon : int, default={max_horizon}
@@ -20,6 +11,10 @@ _COMMON = """
         The share of subjects held out, to stop training and to calibrate intervals.
     transformer : PanelTransformer, default=None
         Overrides the time step, treatment kinds and ranges, scales and encodings.
+    n_jobs : int, default=None
+        The number of processes that plan, rank and forecast for a large cohort.
+    verbose : bool, default=None
+        Whether to show progress bars. By default, only in a terminal or a notebook.
     random_state : int, default=None
         Seeds the fit. A fitted planner always gives the same answer."""
 _NEURAL = """
@@ -33,26 +28,30 @@ _NEURAL = """
         Subjects in each update. "auto" makes about 28 batches, of 4 to 64.
     learning_rate : float, default={learning_rate}
         The peak rate of AdamW.
-    weight_decay : float, default={weight_decay}
-        AdamW's decay of the weights.
+    weight_decay : float or "auto", default="auto"
+        AdamW's decay of the weights. "auto" falls from 1, with up to 10,000 readings
+        of the outcomes, to 0.1 with 50,000.
+    dropout : float, default={dropout}
+        The dropout rate.
     averaging : float, default={averaging}
         The decay of the moving average of the weights, which is what is validated
         and kept. 0 turns averaging off.
     patience : int, default={patience}
         Stop after this many epochs without a better validation loss.
     device : str, default="cpu"
-        The torch device.
-    verbose : bool, default=None
-        Whether to show a progress bar. By default, only in a terminal or a notebook."""
+        The torch device. Changing it moves a fitted planner.
+    warm_start : bool, default=False
+        Go on from the weights of the last fit, with its scales and encodings.
+    checkpoint : path-like, default=None
+        A folder in which to keep the state of training after every epoch. Repeating
+        a fit that was stopped then resumes it. It needs an integer `random_state`."""
 _BASELINE = """
     forecast_covariates : bool, default=True
         Forecast the covariates along with the outcomes. False drops them after the
         origin, which biases longer forecasts if they drive later treatments.
     head_reads_current : bool, default=True
         Let the outcome head read the current observations beside the representation.
-        False is the published design, in which balancing can hide a confounder.
-    dropout : float, default={dropout}
-        The dropout rate."""
+        False is the published design, in which balancing can hide a confounder."""
 _TRANSFORMER = """
     balancing : {{"confusion", "reversal"}}, default="confusion"
         The counterfactual domain confusion loss, or gradient reversal.
@@ -88,12 +87,4 @@ _SECTIONS = {
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def planner_class(planner: Class) -> Class:
     """Give a planner a constructor that stores its fields, and finish its docstring."""
-    # Python 3.13 strips a docstring's indentation and earlier versions do not.
-    text = cleandoc(planner.__doc__ or "")
-    dataclass(kw_only=True, eq=False, repr=False)(planner)
-    defaults = {field.name: field.default for field in fields(planner)}
-    for mark, section in _SECTIONS.items():
-        if mark in text:
-            text = text.replace(mark, cleandoc(section).format(**defaults))
-    planner.__doc__ = text
-    return planner
+    return declare(planner, _SECTIONS)

@@ -9,7 +9,8 @@ from ctplan.nn.rmsn import RMSN
 from ctplan.panel import Sequences
 from ctplan.planners._chunks import as_tensors
 from ctplan.planners._neural import BaselinePlanner
-from ctplan.planners._parameters import COUNT, NON_NEGATIVE, Constraints, planner_class
+from ctplan.planners._parameters import planner_class
+from ctplan.training import COUNT, NON_NEGATIVE, Constraints
 
 _RESIDUAL_SEQUENCES = 256
 
@@ -35,6 +36,10 @@ class RMSNPlanner(BaselinePlanner):
     _parameter_constraints: ClassVar[Constraints] = {
         **BaselinePlanner._parameter_constraints,
         "weighting": ["boolean"],
+    }
+    _search_space: ClassVar[Constraints] = {
+        **BaselinePlanner._search_space,
+        "weighting": [True, False],
     }
     weighting: bool = True
 
@@ -64,6 +69,10 @@ class CRNPlanner(BaselinePlanner):
     _parameter_constraints: ClassVar[Constraints] = {
         **BaselinePlanner._parameter_constraints,
         "balance": [NON_NEGATIVE],
+    }
+    _search_space: ClassVar[Constraints] = {
+        **BaselinePlanner._search_space,
+        "balance": [0.0, 0.1, 1.0],
     }
     balance: float = 1.0
 

@@ -69,14 +69,10 @@ class Support:
         return self._share(surprise, plans.shape[1])
 
     def floor(self, min_support: float, horizon: int) -> Floor:
-        limit = self.max_surprise(min_support, horizon)
-        pressed = self._share(_PRESSED * limit, horizon) if min_support else -1
-        return Floor(min_support, float(pressed))
-
-    def max_surprise(self, min_support: float, horizon: int) -> float:
         if not min_support:
-            return np.inf
-        return float(np.interp(-min_support, -_SHARES, self.surprises[horizon - 1]))
+            return Floor(0, -1, np.inf)
+        limit = float(np.interp(-min_support, -_SHARES, self.surprises[horizon - 1]))
+        return Floor(min_support, float(self._share(_PRESSED * limit, horizon)), limit)
 
     def apply(
         self, function: Callable[..., Tensor], histories: Sequences, *arrays: np.ndarray

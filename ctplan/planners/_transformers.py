@@ -9,13 +9,8 @@ from ctplan.nn.ct import CausalTransformer
 from ctplan.nn.edct import EDCT
 from ctplan.nn.layout import Layout
 from ctplan.planners._neural import BaselinePlanner
-from ctplan.planners._parameters import (
-    COUNT,
-    NON_NEGATIVE,
-    RATE,
-    Constraints,
-    planner_class,
-)
+from ctplan.planners._parameters import planner_class
+from ctplan.training import COUNT, NON_NEGATIVE, RATE, Constraints
 
 _PUBLISHED_BALANCE = {"confusion": 0.01, "reversal": 1.0}
 
@@ -33,6 +28,13 @@ class AttentionPlanner(BaselinePlanner):
         "positions": [StrOptions({"relative", "fixed", "absolute"})],
         "max_distance": [COUNT],
         "attention_dropout": [RATE],
+    }
+    _search_space: ClassVar[Constraints] = {
+        **BaselinePlanner._search_space,
+        "balance": [0.0, 0.01, 0.1],
+        "n_heads": [2, 4],
+        "n_blocks": [1, 2],
+        "attention_dropout": [0.0, 0.1, 0.2],
     }
     balancing: str = "confusion"
     balance: float | str = "auto"

@@ -9,8 +9,9 @@ from torch import Tensor
 from ctplan.nn.layout import Layout
 from ctplan.nn.vcip import VCIP
 from ctplan.planners._neural import NeuralPlanner
-from ctplan.planners._parameters import COUNT, NON_NEGATIVE, Constraints, planner_class
+from ctplan.planners._parameters import planner_class
 from ctplan.planning import Loss, Problem, descend
+from ctplan.training import COUNT, NON_NEGATIVE, Constraints
 
 
 @planner_class
@@ -23,6 +24,10 @@ class VCIPPlanner(NeuralPlanner):
 
     Parameters
     ----------
+    head_size : int, default=64
+        The width of the layers that forecast a step from the summary.
+    inference_size : int, default=16
+        The width of the inference model and of the treatment models.
     n_effects : int, default=4
         The number of latent ways in which a subject can differ, for each variable.
     n_paths : int, default=32
@@ -53,13 +58,26 @@ class VCIPPlanner(NeuralPlanner):
 
     _parameter_constraints: ClassVar[Constraints] = {
         **NeuralPlanner._parameter_constraints,
+        "head_size": [COUNT],
+        "inference_size": [COUNT],
         "n_effects": [Interval(Integral, 0, None, closed="left")],
         "n_paths": [COUNT],
         "adjustment": [NON_NEGATIVE],
         "step_likelihood": ["boolean"],
         "objective": [StrOptions({"g-formula", "elbo"})],
     }
+    _search_space: ClassVar[Constraints] = {
+        **NeuralPlanner._search_space,
+        "hidden_size": [8, 12, 16, 32, 64],
+        "head_size": [8, 12, 16, 32, 64],
+        "inference_size": [8, 12, 16, 32],
+        "n_effects": [0, 4, 8],
+        "batch_size": ["auto", 128, 256, 512, 1024],
+        "max_epochs": ["auto", 100],
+    }
 
+    head_size: int = 64
+    inference_size: int = 16
     n_effects: int = 4
     n_paths: int = 32
     adjustment: float = 1.0
@@ -71,11 +89,14 @@ class VCIPPlanner(NeuralPlanner):
     def _build(self, layout: Layout) -> VCIP:
         return VCIP(
             layout,
-            int(self.hidden_size),
-            self.n_effects,
-            self.n_paths,
-            self.adjustment,
-            self.step_likelihood,
+            hidden_size=int(self.hidden_size),
+            head_size=int(self.head_size),
+            inference_size=int(self.inference_size),
+            n_effects=self.n_effects,
+            n_paths=self.n_paths,
+            adjustment=self.adjustment,
+            step_likelihood=self.step_likelihood,
+            dropout=self.dropout,
         )
 
     def _search(self, problem: Problem) -> Tensor:

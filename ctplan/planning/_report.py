@@ -78,6 +78,8 @@ class Floor(NamedTuple):
 
     least: float
     pressed: float
+    max_surprise: float
+    """The least support, as the search measures it."""
 
 
 def check_outcome_names(panel: Panel) -> None:

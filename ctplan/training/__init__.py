@@ -1,5 +1,26 @@
 """The one training path that every neural estimator uses."""
 
-from ctplan.training._net import seeded, train
+from ctplan.training._devices import check_device, seeded
+from ctplan.training._net import train
+from ctplan.training._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    RATE,
+    Class,
+    Constraints,
+    declare,
+)
 
-__all__ = ["seeded", "train"]
+__all__ = [
+    "COUNT",
+    "NON_NEGATIVE",
+    "POSITIVE",
+    "RATE",
+    "Class",
+    "Constraints",
+    "check_device",
+    "declare",
+    "seeded",
+    "train",
+]

@@ -8,6 +8,14 @@ from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
 
+def losses_by_epoch(net: Any) -> list[dict[str, float]]:
+    return [
+        {"epoch": epoch["epoch"]}
+        | {name: float(epoch[name]) for name in ("train_loss", "valid_loss")}
+        for epoch in net.history
+    ]
+
+
 class Converged(Exception):
     """Ends training. skorch's own signal is KeyboardInterrupt, which hides Ctrl-C."""
 
@@ -24,13 +32,19 @@ class KeepBest(Callback):
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         epoch, loss = len(net.history), net.history[-1, "valid_loss"]
         if loss < self.best_loss_:
-            self.best_loss_, self.best_epoch_ = loss, epoch
+            self.best_loss_, self.best_epoch_ = float(loss), epoch
             self.best_weights_ = copy.deepcopy(net.average_.state_dict())
         elif epoch - self.best_epoch_ >= self.patience:
             raise Converged
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
         net.module_.load_state_dict(self.best_weights_)
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.__dict__.update(saved)
 
 
 class EpochBar(Callback):
@@ -42,6 +56,7 @@ class EpochBar(Callback):
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
         self.bar_ = tqdm(
             desc="Fitting",
+            initial=len(net.history),
             total=net.max_epochs,
             unit="epoch",
             disable=None if self.verbose is None else not self.verbose,

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,21 +13,12 @@ from skorch.utils import to_device
 from torch import nn
 
 from ctplan.training._batches import Batches, Examples
-from ctplan.training._callbacks import Converged, EpochBar, KeepBest
+from ctplan.training._callbacks import Converged, EpochBar, KeepBest, losses_by_epoch
+from ctplan.training._checkpoint import Checkpoint
+from ctplan.training._devices import seeded
 
 _WARMUP_SHARE = 0.05
 _MAX_GRADIENT_NORM = 1.0
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Make torch's random numbers repeatable, and restore its state afterwards."""
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu].manual_seed(seed)
-        yield
 
 
 class LossNet(NeuralNet):
@@ -56,7 +47,7 @@ class LossNet(NeuralNet):
         self.averages_ = list(self.average_.parameters())
         self.notify("on_train_begin")
         with suppress(Converged):
-            self.fit_loop(X)
+            self.fit_loop(X, epochs=self.max_epochs - len(self.history))
         self.notify("on_train_end")
         return self
 
@@ -108,12 +99,16 @@ def train(
     device: str,
     verbose: bool | None,
     averaging: float,
+    checkpoint: Path | None = None,
 ) -> list[dict[str, float]]:
     """Fit a module in place, leaving it at the weights that validated best.
 
     The module's ``progress`` attribute is kept at the share of training done. Returns
-    each epoch's losses. Call it under `seeded` for a repeatable result.
+    each epoch's losses. Call it under `seeded` for a repeatable result. If the
+    `checkpoint` file exists, training goes on from it.
     """
+    best = KeepBest(patience)
+    saving = [] if checkpoint is None else [Checkpoint(checkpoint, best)]
     net = LossNet(
         module,
         criterion=nn.Identity,
@@ -128,14 +123,11 @@ def train(
         iterator_train__shuffle=True,
         iterator_valid=Batches,
         iterator_valid__batch_size=128,
-        callbacks=[EpochBar(verbose), KeepBest(patience)],
+        callbacks=[best, *saving, EpochBar(verbose)],
         device=device,
         verbose=0,
         averaging=averaging,
     )
     net.initialize().partial_fit((training, validation))
     module.eval().zero_grad()
-    return [
-        {name: epoch[name] for name in ("epoch", "train_loss", "valid_loss")}
-        for epoch in net.history
-    ]
+    return losses_by_epoch(net)

@@ -31,9 +31,7 @@ def make_planner(label, seed):
     """Build a planner from a label such as ``VCIP`` or ``VCIP objective="elbo"``."""
     name, *settings = label.split()
     pairs = (setting.split("=") for setting in settings)
-    planner = getattr(ctplan, f"{name}Planner")(
-        transformer=ctplan.PanelTransformer(), random_state=seed
-    )
+    planner = getattr(ctplan, f"{name}Planner")(random_state=seed)
     return planner.set_params(**{key: json.loads(value) for key, value in pairs})
 
 

@@ -21,11 +21,16 @@ _DISTANCES = {
     ("usual", 3, "CRN"): (0.23, 0.36, 0.47, 0.57, 0.65, 0.71),
     ("usual", 3, "RMSN"): (0.16, 0.25, 0.32, 0.41, 0.51, 0.60),
     ("usual", 3, "VCIP"): (0.15, 0.18, 0.29, 0.34, 0.38, 0.38),
-    ("usual", 4, "ACTIN"): (.42, .71, .91, 1.05, 1.19, 1.3, 1.47, 1.55, 1.59, 1.63, 1.68),
-    ("usual", 4, "CT"): (.55, .88, 1.18, 1.43, 1.58, 1.69, 1.87, 2.01, 2.04, 2.1, 2.14),
-    ("usual", 4, "CRN"): (.38, .6, .79, .92, 1.11, 1.19, 1.33, 1.4, 1.49, 1.59, 1.62),
-    ("usual", 4, "RMSN"): (.3, .45, .61, .75, .89, .98, 1.15, 1.22, 1.28, 1.43, 1.47),
-    ("usual", 4, "VCIP"): (.29, .42, .53, .6, .68, .75, .92, .95, .99, 1.04, 1.09),
+    ("usual", 4, "ACTIN"):
+        (.42, .71, .91, 1.05, 1.19, 1.3, 1.47, 1.55, 1.59, 1.63, 1.68),
+    ("usual", 4, "CT"):
+        (.55, .88, 1.18, 1.43, 1.58, 1.69, 1.87, 2.01, 2.04, 2.1, 2.14),
+    ("usual", 4, "CRN"):
+        (.38, .6, .79, .92, 1.11, 1.19, 1.33, 1.4, 1.49, 1.59, 1.62),
+    ("usual", 4, "RMSN"):
+        (.3, .45, .61, .75, .89, .98, 1.15, 1.22, 1.28, 1.43, 1.47),
+    ("usual", 4, "VCIP"):
+        (.29, .42, .53, .6, .68, .75, .92, .95, .99, 1.04, 1.09),
     ("shifted", 1, "ACTIN"): (0.15, 0.18, 0.27, 0.33, 0.40, 0.45),
     ("shifted", 1, "CT"): (0.17, 0.23, 0.38, 0.45, 0.50, 0.59),
     ("shifted", 1, "CRN"): (0.12, 0.15, 0.19, 0.27, 0.30, 0.36),
@@ -41,14 +46,19 @@ _DISTANCES = {
     ("shifted", 3, "CRN"): (0.31, 0.53, 0.71, 0.82, 0.91, 1.04),
     ("shifted", 3, "RMSN"): (0.22, 0.35, 0.50, 0.55, 0.59, 0.69),
     ("shifted", 3, "VCIP"): (0.17, 0.39, 0.42, 0.49, 0.49, 0.62),
-    ("shifted", 4, "ACTIN"): (.45, .78, 1., 1.15, 1.38, 1.49, 1.77, 1.9, 1.94, 2.06, 2.1),
-    ("shifted", 4, "CT"): (.62, .93, 1.3, 1.56, 1.81, 1.98, 2.21, 2.34, 2.33, 2.4, 2.38),
-    ("shifted", 4, "CRN"): (.47, .69, .9, 1.03, 1.25, 1.3, 1.64, 1.73, 1.8, 1.91, 2.05),
-    ("shifted", 4, "RMSN"): (.37, .53, .68, .81, .96, 1.04, 1.34, 1.48, 1.59, 1.72, 1.83),
-    ("shifted", 4, "VCIP"): (.29, .44, .61, .71, .77, .87, 1.08, 1.24, 1.28, 1.3, 1.36),
+    ("shifted", 4, "ACTIN"):
+        (.45, .78, 1., 1.15, 1.38, 1.49, 1.77, 1.9, 1.94, 2.06, 2.1),
+    ("shifted", 4, "CT"):
+        (.62, .93, 1.3, 1.56, 1.81, 1.98, 2.21, 2.34, 2.33, 2.4, 2.38),
+    ("shifted", 4, "CRN"):
+        (.47, .69, .9, 1.03, 1.25, 1.3, 1.64, 1.73, 1.8, 1.91, 2.05),
+    ("shifted", 4, "RMSN"):
+        (.37, .53, .68, .81, .96, 1.04, 1.34, 1.48, 1.59, 1.72, 1.83),
+    ("shifted", 4, "VCIP"):
+        (.29, .44, .61, .71, .77, .87, 1.08, 1.24, 1.28, 1.3, 1.36),
 }  # fmt: skip
 HORIZONS = {1: _SHORT, 2: _SHORT, 3: _SHORT, 4: _LONG}
-"""Those that the paper reports, by γ."""
+"""Those that the paper reports, by gamma."""
 DISTANCES = pd.Series(
     {
         (policy, gamma, name, horizon): value
@@ -57,7 +67,7 @@ DISTANCES = pd.Series(
     }
 ).rename_axis(["policy", "gamma", "method", "horizon"])
 
-# The same paper's Table 3: GRP and RCS at τ = 2 and 4, and the distance by γ at τ = 6.
+# The same paper's Table 3: GRP and RCS at τ = 2 and 4, and the distance by gamma at τ = 6.
 ADJUSTMENT = {
     "RMSN": (0.863, 0.796, 0.400, 0.251, 0.078, 0.301, 0.599, 0.985),
     "RMSN weighting=false": (0.797, 0.747, 0.461, 0.213, 0.087, 0.280, 0.694, 1.132),
@@ -65,7 +75,7 @@ ADJUSTMENT = {
     "VCIP adjustment=0": (0.791, 0.796, 0.566, 0.595, 0.092, 0.284, 0.756, 0.912),
 }
 
-# Melnychuk et al. (2022), as reissued in 2024: % of 1,150 cm³, for γ = 0 to 4.
+# Melnychuk et al. (2022), as reissued in 2024: % of 1,150 cm³, for gamma 0 to 4.
 TUMOR_FORECASTS = {
     ("one step", "MSM"): (1.091, 1.202, 1.383, 1.647, 1.981),
     ("one step", "RMSN"): (0.834, 0.860, 1.000, 1.131, 1.434),
@@ -84,7 +94,7 @@ TUMOR_FORECASTS = {
     ("random", "CT"): (0.605, 0.657, 0.685, 0.979, 1.201),
 }
 
-# Their slides' ablation, from before a fix to the simulator: one step at γ = 1 and 4,
+# Their ablation, from before a fix to the simulator: one step at gamma 1 and 4,
 # then six steps. CT has no attention dropout by default here, so that row is reversed.
 ABLATION = {
     "CT attention_dropout=0.1": (0.80, 1.32, 0.63, 0.93),

@@ -73,7 +73,11 @@ def curves(args, policy, gammas, tasks):
     )
     for ax, ((task, gamma), panel) in zip(np.ravel(axes), panels, strict=True):
         for (*_, name), line in panel.dropna(axis=1).iterrows():
-            style = {"color": "k", "ls": ("--", ":", "-")[BLIND.index(name)]} if name in BLIND else {}
+            style = (
+                {"color": "k", "ls": ("--", ":", "-")[BLIND.index(name)]}
+                if name in BLIND
+                else {}
+            )
             ax.plot(line, label=name.split(" max")[0], **style)
         scale = "log" if task == "distance" else "linear"
         ax.set(title=f"{task}, gamma = {gamma}", xlabel="horizon", yscale=scale)
@@ -104,7 +108,9 @@ def adjustment_table(args):
             for (gamma, horizon, task), value in zip(cells, values, strict=True)
         }
     )
-    print(table.dropna(subset="published").swaplevel().sort_index().round(3).to_string())
+    print(
+        table.dropna(subset="published").swaplevel().sort_index().round(3).to_string()
+    )
 
 
 RANKS = ["GRP, paper", "RCS, paper"]

@@ -3,7 +3,14 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import HalvingGridSearchCV, cross_validate, learning_curve
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    HalvingRandomSearchCV,
+    RandomizedSearchCV,
+    cross_validate,
+    learning_curve,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -68,3 +75,40 @@ def test_a_pipeline_is_scored_on_what_its_planner_sees():
     assert SCORERS["grp"](pipeline, PANEL) == pytest.approx(expected, abs=0.005)
     with pytest.raises(ValueError, match="simulator cannot judge"):
         SCORERS["rcs"](pipeline, PANEL)
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        lambda p, **kw: GridSearchCV(p, {"max_horizon": [1]}, **kw).fit(PANEL),
+        lambda p, **kw: RandomizedSearchCV(p, {"max_horizon": [1]}, n_iter=1, **kw).fit(
+            PANEL
+        ),
+        lambda p, **kw: HalvingGridSearchCV(p, {"max_horizon": [1, 2, 3]}, **kw).fit(
+            PANEL
+        ),
+        lambda p, **kw: HalvingRandomSearchCV(p, {"max_horizon": range(50)}, **kw).fit(
+            PANEL
+        ),
+        lambda p, **kw: cross_validate(p, PANEL, **kw),
+        lambda p, **kw: learning_curve(p, PANEL, None, shuffle=True, **kw),
+    ],
+)
+def test_no_subject_is_on_both_sides_of_a_split(tool):
+    class Remembering(DummyPlanner):
+        def fit(self, X, y=None):
+            self.seen_ = set(X.subjects)
+            return self
+
+    def check(estimator, X, y=None):
+        if (
+            set(X.subjects) != estimator.seen_
+        ):  # Some tools also score the training set.
+            shared.append(len(estimator.seen_ & set(X.subjects)))
+        assert (X.n_rows == 8).all()
+        return 0.0
+
+    shared = []
+    tool(Remembering(), scoring=check, error_score="raise")
+    assert len(shared) >= 5
+    assert not any(shared)

@@ -19,6 +19,7 @@ LAYOUT = Layout(
     max_horizon=6,
     change_scales=(1.0, 1.0),
     change_limits=((-99.0, 99.0),) * 2,
+    reversions=(0.0, 0.0),
     intervals=(1.0, 1.0),
     typical_ages=(0.0, 0.0),
     jumpy=(False, False),

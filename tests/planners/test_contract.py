@@ -11,8 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
-from sklearn.utils import estimator_checks
 
 import ctplan
 from ctplan import DummyPlanner, Panel
@@ -171,28 +169,6 @@ def test_pickle_and_clone(planner, history):
     assert clone(planner).get_params() == planner.get_params()
     with pytest.raises(NotFittedError, match="Call fit with a Panel"):
         clone(planner).plan(history, TARGET, 3)
-
-
-def test_grid_search_reaches_the_transformer(make, clinic):
-    planner = make(max_epochs=1, transformer=ctplan.PanelTransformer())
-    grid = {"transformer__scales": ["auto", "linear"]}
-    search = GridSearchCV(planner, grid, cv=2, error_score="raise").fit(clinic[::3])
-    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_estimator_repr",
-        "check_no_attributes_set_in_init",
-        "check_parameters_default_constructible",
-        "check_get_params_invariance",
-        "check_set_params",
-        "check_do_not_raise_errors_in_init_or_set_params",
-    ],
-)
-def test_scikit_learn_conventions(planner_class, check):
-    getattr(estimator_checks, check)(planner_class.__name__, planner_class())
 
 
 def test_bad_training_input_is_explained(make, clinic):

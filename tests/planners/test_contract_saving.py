@@ -26,6 +26,15 @@ def test_a_loaded_planner_gives_identical_plans(planner, history, tmp_path):
         clone(planner).save(tmp_path / "unfitted")
 
 
+def test_the_file_holds_no_subjects_ids(make, clinic, tmp_path):
+    table = clinic[::10].table
+    named = table.assign(id="confidential " + table["id"].astype(str))
+    make(max_epochs=1).fit(ctplan.Panel(named, **vars(clinic.roles))).save(
+        tmp_path / "planner"
+    )
+    assert b"confidential" not in (tmp_path / "planner").read_bytes()
+
+
 def test_parameters_changed_since_the_fit_do_not_spoil_the_file(
     make, clinic, history, tmp_path
 ):

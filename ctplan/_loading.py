@@ -1,0 +1,27 @@
+"""Reading any saved estimator."""
+
+from typing import Any
+
+from ctplan import persistence, planners
+
+
+def load(path: persistence.Location) -> Any:
+    """Read an estimator from a file that its ``save`` method wrote.
+
+    No code from the file is run. The estimator is on the CPU, wherever it was fitted;
+    ``set_params(device=...)`` moves it.
+
+    Parameters
+    ----------
+    path : path-like
+        The file.
+
+    Returns
+    -------
+    estimator
+        Fitted, and giving the same results as the one that was saved.
+    """
+    public = [getattr(room, name) for room in (planners,) for name in room.__all__]
+    return persistence.load(
+        path, [each for each in public if hasattr(each, "_saved_types")]
+    )
