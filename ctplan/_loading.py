@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctplan import persistence, planners
+from ctplan import bounds, density, persistence, planners
 
 
 def load(path: persistence.Location) -> Any:
@@ -21,7 +21,11 @@ def load(path: persistence.Location) -> Any:
     estimator
         Fitted, and giving the same results as the one that was saved.
     """
-    public = [getattr(room, name) for room in (planners,) for name in room.__all__]
+    public = [
+        getattr(room, name)
+        for room in (planners, density, bounds)
+        for name in room.__all__
+    ]
     return persistence.load(
         path, [each for each in public if hasattr(each, "_saved_types")]
     )

@@ -8,7 +8,8 @@ import json
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -48,6 +49,16 @@ class Saveable(ABC):
             )
         content = {"estimator": self, "learned": self._export()}
         write(content, path, (type(self), *self._saved_types))
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Let a fit that fails or is interrupted leave the previous one whole."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     @abstractmethod
     def _export(self) -> dict[str, Any]:

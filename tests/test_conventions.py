@@ -1,5 +1,7 @@
 """scikit-learn's own checks, of those that need no array to fit on."""
 
+import re
+
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_checks
@@ -8,7 +10,7 @@ import ctplan
 
 ESTIMATORS = [
     member
-    for room in (ctplan,)
+    for room in (ctplan, ctplan.density, ctplan.bounds)
     for member in map(vars(room).get, room.__all__)
     if isinstance(member, type) and issubclass(member, BaseEstimator)
 ]
@@ -37,4 +39,8 @@ def test_the_stock_checks_pass(estimator):
 def test_every_parameter_is_checked_and_documented(estimator):
     parameters = estimator().get_params(deep=False)
     assert parameters.keys() == estimator._parameter_constraints.keys()
-    assert [name for name in parameters if f"{name} : " not in estimator.__doc__] == []
+    assert [
+        name
+        for name in parameters
+        if not re.search(rf"\b{name}(, \w+)* : ", estimator.__doc__)
+    ] == []

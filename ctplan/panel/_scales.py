@@ -81,6 +81,14 @@ class Scale:
             values = self.knee * np.sinh(values.clip(-300, 300)) * np.exp(variance / 2)
         return np.maximum(values, self.floor)
 
+    def log_slope(self, values: np.ndarray) -> np.ndarray:
+        """Return what turns a log-density on this scale into one in user's units."""
+        numbers = np.asarray(values, dtype=float)
+        widths = (
+            np.ones_like(numbers) if self.knee is None else np.hypot(numbers, self.knee)
+        )
+        return -np.log(self.spread * widths)
+
     def _warp(self, values: np.ndarray | float) -> np.ndarray:
         numbers = np.asarray(values, dtype=float)
         return numbers if self.knee is None else np.arcsinh(numbers / self.knee)
@@ -115,5 +123,5 @@ def _prefers(logarithmic: Scale, values: np.ndarray, owners: np.ndarray) -> bool
         slope = x @ y / (x @ x) if x.any() else 0.0
         return np.log(robust_deviation(y - slope * x) + np.finfo(float).tiny)
 
-    log_slope = -np.log(np.hypot(current, logarithmic.knee)).mean()
+    log_slope = logarithmic.log_slope(current).mean()
     return log_residual(logarithmic) - log_slope + _LOG_MARGIN < log_residual(Scale())

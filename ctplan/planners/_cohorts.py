@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from tqdm.auto import tqdm
 
 from ctplan.panel import Sequences
 from ctplan.planners._chunks import MAX_HISTORY, by_length, join
+from ctplan.training import progress
 
 _SECONDS_BEFORE_BAR = 2
 
@@ -32,10 +32,10 @@ def in_blocks(
     )
     parallel = Parallel(n_jobs if len(blocks) > 1 else 1, return_as="generator")
     results = []
-    with tqdm(
+    with progress(
+        verbose,
         total=len(histories),
         unit="subject",
-        disable=None if verbose is None else not verbose,
         delay=0 if verbose else _SECONDS_BEFORE_BAR,
     ) as bar:
         for result in parallel(calls):

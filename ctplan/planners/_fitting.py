@@ -92,10 +92,8 @@ class PanelEstimator(Saveable, BaseEstimator):
         self._validate_params()
         panel = check_panel(X)
         check_outcome_names(panel)
-        # A fit that fails or is interrupted leaves the previous one whole.
-        fitted = copy.copy(self)
-        fitted._fit_panel(panel)
-        self.__dict__.update(vars(fitted))
+        with self._all_or_nothing():
+            self._fit_panel(panel)
         return self
 
     def set_params(self, **params: Any) -> Self:

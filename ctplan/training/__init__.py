@@ -1,5 +1,7 @@
 """The one training path that every neural estimator uses."""
 
+from ctplan.training._batches import Rows
+from ctplan.training._callbacks import progress
 from ctplan.training._devices import check_device, seeded
 from ctplan.training._net import train
 from ctplan.training._parameters import (
@@ -19,8 +21,10 @@ __all__ = [
     "RATE",
     "Class",
     "Constraints",
+    "Rows",
     "check_device",
     "declare",
+    "progress",
     "seeded",
     "train",
 ]

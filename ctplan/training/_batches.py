@@ -17,6 +17,26 @@ class Examples(Protocol):
     def padded(self) -> dict[str, torch.Tensor]: ...
 
 
+class Rows:
+    """Examples that need no padding: the rows of some named arrays."""
+
+    def __init__(self, **arrays: np.ndarray) -> None:
+        self.arrays = arrays
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(len(self))
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, key: Any) -> Self:
+        return type(self)(**{name: array[key] for name, array in self.arrays.items()})
+
+    def padded(self) -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(array) for name, array in self.arrays.items()}
+
+
 class Batches:
     """A stand-in for ``DataLoader`` that does not collate example by example.
 

@@ -8,6 +8,11 @@ from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
 
+def progress(verbose: bool | None, *args: Any, **options: Any) -> Any:
+    """Make a progress bar, which by default shows only in a terminal or a notebook."""
+    return tqdm(*args, disable=None if verbose is None else not verbose, **options)
+
+
 def losses_by_epoch(net: Any) -> list[dict[str, float]]:
     return [
         {"epoch": epoch["epoch"]}
@@ -54,12 +59,12 @@ class EpochBar(Callback):
         self.verbose = verbose
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.bar_ = tqdm(
+        self.bar_ = progress(
+            self.verbose,
             desc="Fitting",
             initial=len(net.history),
             total=net.max_epochs,
             unit="epoch",
-            disable=None if self.verbose is None else not self.verbose,
         )
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:

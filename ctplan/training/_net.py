@@ -99,6 +99,7 @@ def train(
     device: str,
     verbose: bool | None,
     averaging: float,
+    validation_size: int = 128,
     checkpoint: Path | None = None,
 ) -> list[dict[str, float]]:
     """Fit a module in place, leaving it at the weights that validated best.
@@ -122,7 +123,7 @@ def train(
         iterator_train=Batches,
         iterator_train__shuffle=True,
         iterator_valid=Batches,
-        iterator_valid__batch_size=128,
+        iterator_valid__batch_size=validation_size,
         callbacks=[best, *saving, EpochBar(verbose)],
         device=device,
         verbose=0,

@@ -1,9 +1,6 @@
 """CPU time on one thread, in time units, and peak memory, for 1,000 tumour patients."""
 
-import resource
-import sys
-
-from harness import cpu_seconds, make_planner, parser, run, time_unit
+from harness import cpu_seconds, make_planner, parser, peak_megabytes, run, time_unit
 
 from ctplan import Range
 from ctplan.constraints import Bounds, Budget, Corridor, MaxChange
@@ -52,11 +49,11 @@ def job(label, seed):
         name: cpu_seconds(call, repeats) / size
         for name, (call, size, repeats) in calls.items()
     }
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_megabytes()
     unit = time_unit()
     yield {
         **{name: value / unit for name, value in seconds.items()},
-        "peak MB": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "peak MB": peak,
         "seconds a unit": unit,
     }
 

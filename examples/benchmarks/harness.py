@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import resource
 import statistics
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,12 +29,16 @@ PUBLISHED = (
 """The same methods without the corrections. G-Net and ACTIN always had the first."""
 
 
-def make_planner(label, seed):
-    """Build a planner from a label such as ``VCIP`` or ``VCIP objective="elbo"``."""
+def build(module, label, seed, suffix=""):
+    """Build an estimator from a label such as ``TARNet hidden_size=8``."""
     name, *settings = label.split()
     pairs = (setting.split("=") for setting in settings)
-    planner = getattr(ctplan, f"{name}Planner")(random_state=seed)
-    return planner.set_params(**{key: json.loads(value) for key, value in pairs})
+    estimator = getattr(module, name + suffix)(random_state=seed)
+    return estimator.set_params(**{key: json.loads(value) for key, value in pairs})
+
+
+def make_planner(label, seed):
+    return build(ctplan, label, seed, "Planner")
 
 
 def parser(description, methods=None, seeds=REPORTED_SEEDS):
@@ -98,8 +104,14 @@ def cpu_seconds(function, repeats=1):
     return statistics.median(times)
 
 
+def peak_megabytes():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def time_unit():
     """The CPU seconds of a fixed LSTM job, by which costs carry across machines."""
+    torch.set_num_threads(1)
     network, inputs = torch.nn.LSTM(8, 32, batch_first=True), torch.randn(256, 60, 8)
     adam = torch.optim.Adam(network.parameters())
 

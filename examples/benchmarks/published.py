@@ -67,7 +67,7 @@ DISTANCES = pd.Series(
     }
 ).rename_axis(["policy", "gamma", "method", "horizon"])
 
-# The same paper's Table 3: GRP and RCS at τ = 2 and 4, and the distance by gamma at τ = 6.
+# Its Table 3: GRP and RCS at τ = 2 and 4, then the distance by gamma at τ = 6.
 ADJUSTMENT = {
     "RMSN": (0.863, 0.796, 0.400, 0.251, 0.078, 0.301, 0.599, 0.985),
     "RMSN weighting=false": (0.797, 0.747, 0.461, 0.213, 0.087, 0.280, 0.694, 1.132),
