@@ -1,6 +1,7 @@
 """The one-step model of measurements that every neural method builds on."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -263,17 +264,36 @@ class Dynamics(nn.Module, ABC):
         `treatments` has shape (batch, plans, horizon, treatments). Returns the
         outcomes, and a rough spread for them that treats their noise as adding up.
         """
-        state = self.branch(state, treatments.shape[1])
         levels, variances, variance = [], [], state.variance
-        for actions in self.actions(treatments).unbind(2):
-            state, change, _ = self.transition(state, actions)
-            state = self.observe(state, change.mean)
+        for level, change in self._follow(state, treatments):
             variance = variance + change.variance.detach()
-            levels.append(state.level)
+            levels.append(level)
             variances.append(variance)
         std = torch.stack(variances, 2).sqrt() * self.change_scales
         n_outcomes = self.layout.n_outcomes
         return torch.stack(levels, 2)[..., :n_outcomes], std[..., :n_outcomes]
+
+    def doubt(self, state: State, treatments: Tensor) -> Tensor:
+        """Return the variance that comes from the unknown effects, and from noise.
+
+        Takes plans as `rollout` does, and stacks both for every step and outcome.
+        """
+        changes = [change for _, change in self._follow(state, treatments)]
+        _, variances, loadings = (
+            torch.stack(parts, 2).cumsum(2) for parts in zip(*changes, strict=True)
+        )
+        exposures = loadings[..., None, :] @ state.effects.root[:, :, None]
+        parts = torch.stack([exposures.square().sum((-1, -2)), variances])
+        return parts[..., : self.layout.n_outcomes]
+
+    def _follow(
+        self, state: State, treatments: Tensor
+    ) -> Iterator[tuple[Tensor, Change]]:
+        state = self.branch(state, treatments.shape[1])
+        for actions in self.actions(treatments).unbind(2):
+            state, change, _ = self.transition(state, actions)
+            state = self.observe(state, change.mean)
+            yield state.level, change
 
     def simulate(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
         """Draw paths under one plan each, for treatments (batch, horizon, size).

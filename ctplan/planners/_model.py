@@ -69,6 +69,11 @@ class ModelPlanner(BasePlanner):
     def _device(self) -> torch.device:
         return torch.device("cpu")
 
+    @property
+    def _doubt(self) -> Callable[[Any, Tensor], Tensor] | None:
+        """`Problem.doubt`, if the model knows how little it knows of a subject."""
+        return None
+
     def _solve(
         self,
         function: Callable[[np.ndarray, Problem], tuple[Tensor, ...]],
@@ -76,23 +81,30 @@ class ModelPlanner(BasePlanner):
         request: Request,
         max_surprise: float,
     ) -> tuple[np.ndarray, ...]:
-        usual, care = self._usual(histories, request.horizon), self.support_.care
-        if self._device != torch.device("cpu"):
-            care = copy.deepcopy(care).to(self._device)
+        device, care = self._device, self.support_.care
+        usual = self._usual(histories, request.horizon)
+        if device != torch.device("cpu"):
+            care = copy.deepcopy(care).to(device)
 
-        def solve(chunk: np.ndarray, tensors: dict[str, Tensor]) -> tuple[Tensor, ...]:
-            problem = Problem(
+        def pose(chunk: np.ndarray, tensors: dict[str, Tensor]) -> Problem:
+            return Problem(
                 request[chunk],
                 self.model_,
                 self.model_.encode(**tensors),
                 self.calibration_,
                 care,
                 care.encode(**tensors),
-                torch.from_numpy(usual[chunk]).to(self._device),
+                torch.from_numpy(usual[chunk]).to(device),
                 max_surprise,
+                self._doubt,
+                lambda rows: pose(
+                    chunk[rows], {k: v[rows] for k, v in tensors.items()}
+                ),
             )
-            return function(chunk, problem)
 
         return in_chunks(
-            solve, histories, self._device, request.n_limits * request.horizon
+            lambda chunk, tensors: function(chunk, pose(chunk, tensors)),
+            histories,
+            device,
+            request.n_limits * request.horizon,
         )

@@ -1,7 +1,8 @@
 """The VCIP planner."""
 
+from collections.abc import Callable
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
@@ -98,6 +99,10 @@ class VCIPPlanner(NeuralPlanner):
             step_likelihood=self.step_likelihood,
             dropout=self.dropout,
         )
+
+    @property
+    def _doubt(self) -> Callable[[Any, Tensor], Tensor] | None:
+        return self.model_.doubt if self.model_.head.n_effects else None
 
     def _search(self, problem: Problem) -> Tensor:
         if self.objective != "elbo":

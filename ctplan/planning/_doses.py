@@ -8,7 +8,7 @@ from torch import Tensor
 from ctplan.planning._objectives import BREACH_WEIGHT, Objective
 from ctplan.planning._quadratic import nearest_within
 
-_MAX_STEP = 0.3
+MAX_STEP = 0.3
 _MIN_DAMPING = 1e-2
 _CORRECTIONS = 6
 _SETTLED = 1e-4
@@ -28,10 +28,10 @@ def refine_doses(
     feasible = objective.problem.request.feasible
     measures, jacobian = objective.linearise(plan)
     damping = measures.new_full((len(plan),), 0.01)
-    radius = torch.full_like(damping, _MAX_STEP)
+    radius = torch.full_like(damping, MAX_STEP)
     for number, pull in enumerate(pulls):
         lean = pull * _towards_preferred(objective, plan)
-        step = _best_step(
+        step = best_step(
             objective, plan, movable, measures, jacobian, damping, radius, lean
         )
         trial = feasible.repair(plan + step, relaxed=True).where(movable, plan)
@@ -39,7 +39,11 @@ def refine_doses(
             if not any(pulls[number + 1 :]):
                 break
             continue
-        trial_measures, trial_jacobian = objective.linearise(trial)
+        if number + 1 < len(pulls):
+            trial_measures, trial_jacobian = objective.linearise(trial)
+        else:
+            trial_measures = objective.measures(trial[:, None])[:, 0]
+            trial_jacobian = jacobian
         before, after = objective.judge(
             torch.stack([measures, trial_measures], 1)
         ).total.T
@@ -50,7 +54,7 @@ def refine_doses(
         if not pull:
             damping = torch.where(better, damping / 4, (damping * 8).clamp(min=1))
             shorter = step.flatten(1).abs().amax(1) / 2
-            radius = (1.5 * radius).clamp(max=_MAX_STEP).where(better, shorter)
+            radius = (1.5 * radius).clamp(max=MAX_STEP).where(better, shorter)
     return plan
 
 
@@ -85,7 +89,7 @@ def linear_correction(
     return correct
 
 
-def _best_step(
+def best_step(
     objective: Objective,
     plan: Tensor,
     movable: Tensor,

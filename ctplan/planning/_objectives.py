@@ -1,5 +1,6 @@
 """How well a plan answers a request, by a model's forecast."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -59,6 +60,10 @@ class Problem:
     context: Tensor
     usual: Tensor
     max_surprise: float
+    doubt: Callable[[Any, Tensor], Tensor] | None = None
+    """The variance of plans' outcomes from not knowing a subject, and from noise."""
+    select: Callable[[np.ndarray], "Problem"] | None = None
+    """Poses the problem again for some of its subjects."""
 
     @cached_property
     def safest(self) -> Tensor:
@@ -106,7 +111,7 @@ class Objective:
     def __init__(
         self, problem: Problem, reference: Tensor, earlier: "Objective | None" = None
     ) -> None:
-        self.problem, request = problem, problem.request
+        self.problem, self.reference, request = problem, reference, problem.request
         path = problem.model.rollout(problem.state, reference[:, None])[0][:, 0]
         mean, std = problem.model.forecast(problem.state, reference)
         self.mean, self.std = mean.double(), std.double()
@@ -159,10 +164,12 @@ class Objective:
     def measures(self, plans: Tensor) -> Tensor:
         return torch.cat([self.forecasts(plans), self.surprise(plans)], -1)
 
+    def excess(self, measures: Tensor) -> Tensor:
+        return measures - measures.clamp(self.low[:, None], self.high[:, None])
+
     def judge(self, measures: Tensor) -> Verdict:
         """Judge measures of shape (subjects, plans, measures)."""
-        excess = measures - measures.clamp(self.low[:, None], self.high[:, None])
-        halves = (excess.square() / 2).tensor_split([self.n_targets], -1)
+        halves = (self.excess(measures).square() / 2).tensor_split([self.n_targets], -1)
         return Verdict(*(half.sum(-1) for half in halves))
 
     def total(self, plan: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from ctplan.panel import Dose
 from ctplan.planning._choices import Loss, in_parts, search_choices
 from ctplan.planning._doses import linear_correction, refine_doses
+from ctplan.planning._doubt import reduce_doubt
 from ctplan.planning._objectives import Objective, Problem, Verdict
 
 # In nats: what a second start, or one step's departure from usual care, must gain.
@@ -35,6 +36,7 @@ def plan_by_forecast(problem: Problem) -> Tensor:
         plan = refine_doses(objective, plan, is_dose, _APPROACH)
         plan = _retry_from_middle(objective, plan, is_dose)
         plan = _move_to_preferred(objective, plan, is_dose)
+        plan = reduce_doubt(objective, plan, is_dose)
         for _ in range(2 if request.corridors else 1):
             objective = Objective(problem, plan, objective)
             plan = refine_doses(objective, plan, is_dose, _POLISH)
@@ -117,12 +119,25 @@ def _start_within_support(objective: Objective, plan: Tensor) -> Tensor:
 
 def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
     """Rescue plans that stalled where the response is flat, as it often is near 0."""
-    if ((before := objective.total(plan)) < _RETRY_GAIN).all():
+    problem, middle = objective.problem, plan.where(~is_dose, 0.5)
+    probes = torch.stack([middle, plan.maximum(middle), plan.minimum(middle)], 1)
+    probes = problem.request.feasible.repair(probes, relaxed=True)
+    measures = objective.measures(torch.cat([plan[:, None], probes], 1))
+    before, excess = objective.judge(measures).total[:, 0], objective.excess(measures)
+    # If no probe moves the right way, the target is simply out of reach.
+    helps = ((excess[:, 1:] - excess[:, :1]) * excess[:, :1]).sum(2) < -_RETRY_GAIN
+    rows = np.flatnonzero(((before >= _RETRY_GAIN) & helps.any(1)).cpu())
+    if not len(rows):
         return plan
-    middle = objective.problem.request.feasible.repair(plan.where(~is_dose, 0.5), True)
-    retried = refine_doses(objective, middle, is_dose, _APPROACH[:6])
-    better = objective.total(retried) < before - _RETRY_GAIN
-    return retried.where(better[:, None, None], plan)
+    if len(rows) < len(plan) and problem.select is not None:
+        objective = Objective(problem.select(rows), objective.reference[rows])
+    else:
+        rows = np.arange(len(plan))
+    retried = refine_doses(objective, probes[rows, 0], is_dose, _APPROACH[:6])
+    better = objective.total(retried) < before[rows] - _RETRY_GAIN
+    plan = plan.clone()
+    plan[rows] = retried.where(better[:, None, None], plan[rows])
+    return plan
 
 
 def _move_to_preferred(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""What each departure from the VCIP paper adds, one after another and left out alone."""
+"""What each departure from the VCIP paper adds, in turn and when left out alone."""
 
 from harness import make_planner, parser, run
 from tumor_queries import distances, pool, rankings, with_dummies

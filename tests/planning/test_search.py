@@ -1,6 +1,7 @@
 """The search, on formulas whose best plans are known."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,18 @@ def test_descent_minimises_any_loss():
 
     found = descend(pose(weighted, 0, {"a": 0.2, "c": 0}), loss)
     assert_allclose(found[0], [[0.7, 1]] * 3, atol=0.01)
+
+
+def test_of_two_doses_that_reach_a_point_the_better_known_is_preferred():
+    def doubt(state, doses):
+        unknown = doses[..., :1].cumsum(-2).square()
+        return torch.stack([unknown, torch.full_like(unknown, 0.1)])
+
+    def plan_for(target):
+        problem = pose(weighted, target, {"a": 0.3, "b": 0.3})
+        return plan_by_forecast(replace(problem, doubt=doubt))[0]
+
+    found = plan_for(2.7)
+    assert weighted(found).sum() == pytest.approx(2.7, abs=0.005)
+    assert (found[:, 0] < 0.15).all()
+    assert_allclose(plan_for(Range(2, 3)), 0.3, atol=1e-3)
