@@ -36,13 +36,20 @@ def sort_rows(panel: Panel) -> None:
     times = read_times(roles.time, table[roles.time], panel.name_subject)
     panel.time_style = time_style(table[roles.time], times)
     table[roles.time] = times
-    ids = [id_codes(name, table[name]) for name in roles.subject]
-    order = np.lexsort([pd.factorize(times, sort=True)[0], *ids[::-1]])
+    owners, *others = (id_codes(name, table[name]) for name in roles.subject)
+    for codes in others:
+        owners, _ = pd.factorize(owners * len(table) + codes, sort=True)
+    order = _sorted_order(owners, times)
     panel.table = table.take(order).reset_index(drop=True)
-    is_first = np.any([np.diff(codes[order], prepend=-1) != 0 for codes in ids], 0)
-    first_rows = np.flatnonzero(is_first)
-    panel.n_rows = np.diff(first_rows, append=len(order))
-    panel.subjects = panel.table.take(first_rows).set_index(list(roles.subject)).index
+    panel.n_rows = np.bincount(owners)
+    firsts = panel.table.take(panel.first_rows)
+    panel.subjects = firsts.set_index(list(roles.subject)).index
+
+
+def _sorted_order(owners: np.ndarray, times: pd.Series) -> np.ndarray:
+    """Order rows by subject and time, several times faster than `numpy.lexsort`."""
+    by_time, size = times.array.argsort(kind="quicksort"), len(times)
+    return by_time[np.sort(owners[by_time] * size + np.arange(size)) % size]
 
 
 def check_cells(panel: Panel) -> None:

@@ -258,12 +258,13 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
             seen = Options.fit(name, column, None)
             _check_varies(name, seen.labels)
             return seen if labels is None else Options.fit(name, column, labels)
-        doses = pd.unique(read_numbers(name, column, locate))
+        doses = read_numbers(name, column, locate)
         doses = doses[~np.isnan(doses)]
-        _check_varies(name, doses[:2].tolist())
-        if kind is None and len(doses) == 2:
+        ends = sorted({doses.min().item(), doses.max().item()}) if len(doses) else []
+        _check_varies(name, ends)
+        if kind is None and np.isin(doses, ends).all():
             return Options.fit(name, column, None)
-        low, high = (doses.min(), doses.max()) if limits is None else limits
+        low, high = ends if limits is None else limits
         if not -np.inf < low < high < np.inf:
             raise ValueError(
                 f"ranges[{name!r}] must be finite with low below high, got {limits}."

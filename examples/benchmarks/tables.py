@@ -1,11 +1,10 @@
 """The cost of building and transforming large panels, and of incomplete records."""
 
-import time
 import tracemalloc
 
 import numpy as np
 import pandas as pd
-from harness import make_planner, parser, run, time_unit
+from harness import cpu_seconds, make_planner, parser, run, time_unit
 from tumor_queries import MIN_HISTORY, N_DRAWS
 
 from ctplan import DummyPlanner, Panel, PanelTransformer
@@ -49,22 +48,24 @@ def incomplete(label, seed):
         }
 
 
-def size(n_rows, unit):
+def size(n_rows, step, unit):
     panel = TumorSimulator(random_state=0).sample(n_rows // 58)
     table = panel.table.sample(frac=1, random_state=0, ignore_index=True)
+    if step:
+        table["day"] += np.random.default_rng(0).uniform(-0.3, 0.3, len(table))
 
     def build():
-        PanelTransformer().fit_transform(Panel(table, **vars(panel.roles)))
+        roles = vars(panel.roles) | {"step": step}
+        PanelTransformer().fit_transform(Panel(table, **roles))
 
-    start = time.process_time()
-    build()
-    cost = (time.process_time() - start) / unit
+    cost = cpu_seconds(build, repeats=3) / unit
     tracemalloc.start()
     build()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return {
         "rows": len(table),
+        "irregular": bool(step),
         "units": cost,
         "peak over table": peak / table.memory_usage().sum(),
     }
@@ -75,4 +76,5 @@ if __name__ == "__main__":
     pooled = np.sqrt(np.square(rows.drop(columns=["method", "seed"])).mean())
     print(pooled.round(3).to_string(), end="\n\n")
     unit = time_unit()
-    print(pd.DataFrame([size(n, unit) for n in (500_000, 5_000_000)]).round(2))
+    sizes = [size(n, step, unit) for step in (None, 1) for n in (500_000, 5_000_000)]
+    print(pd.DataFrame(sizes).round(2))
