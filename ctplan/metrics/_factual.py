@@ -6,7 +6,9 @@ import numpy as np
 
 from ctplan.panel import Sequences
 
-_MIN_WINDOWS = 4_000
+_WINDOWS = (500, 4000)
+# Long and wide windows cost more and overlap more, so fewer of them are taken.
+_SHORT_HORIZON, _FEW_VARIABLES = 12, 8
 
 
 class FactualWindows(NamedTuple):
@@ -44,7 +46,9 @@ def factual_windows(
     ends = np.minimum(ends, (sequences.starts + sequences.lengths)[owners])
     first = next_measured[np.searchsorted(next_measured, rows, side="right")]
     chosen = np.flatnonzero(first < np.minimum(ends, rows + horizon + 1))
-    limit = max(_MIN_WINDOWS, len(sequences))
+    cost = max(horizon / _SHORT_HORIZON, 1)
+    cost *= max(sequences.values.shape[1] / _FEW_VARIABLES, 1)
+    limit = max(_WINDOWS[0], int(_WINDOWS[1] / cost), len(sequences))
     if len(chosen) > limit:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, limit, replace=False))
 

@@ -191,12 +191,17 @@ class Objective:
 
     @torch.enable_grad()
     def linearise(self, plan: Tensor) -> tuple[Tensor, Tensor]:
-        """One copy of the plan for each measure gives the Jacobian in one pass."""
-        copies = plan[:, None].repeat(1, len(self.cells) + 1, 1, 1).requires_grad_()
-        forecasts = self.forecasts(copies[:, :-1]).diagonal(dim1=1, dim2=2)
+        """One copy of the plan for each cell gives the Jacobian in one pass."""
+        _, firsts, owners = np.unique(
+            self.cells, return_index=True, return_inverse=True
+        )
+        size = len(firsts)
+        copies = plan[:, None].repeat(1, size + 1, 1, 1).requires_grad_()
+        forecasts = self.forecasts(copies[:, :-1])[:, np.arange(size), firsts]
         measures = torch.cat([forecasts, self.surprise(copies[:, -1:])[:, 0]], 1)
         (jacobian,) = torch.autograd.grad(measures.sum(), copies)
-        return measures.detach(), jacobian.flatten(2).double()
+        rows = np.append(owners, size)
+        return measures.detach()[:, rows], jacobian.flatten(2).double()[:, rows]
 
     def _margin(self, number: int, earlier: "Objective | None") -> np.ndarray:
         """Choose how far, as a normal score, each step stays inside a corridor.

@@ -35,7 +35,7 @@ def errors(simulator, planners, test, task, seed):
     return {role: 100 * np.sqrt(s / total) / MAX_VOLUME for role, s in squares.items()}
 
 
-def tumor_job(label, seed, gamma):
+def tumor_job(label, seed, gamma, policy):
     simulator = TumorSimulator(gamma, treatments="binary", random_state=seed)
     train = simulator.sample(10_000)
     planners = {
@@ -43,7 +43,7 @@ def tumor_job(label, seed, gamma):
         "no change": DummyPlanner(random_state=seed).fit(train[:100]),
     }
     for task in ("one step", "sliding", "random"):
-        test = simulator.sample(4000, policy="unconfounded")
+        test = simulator.sample(4000, policy=policy)
         yield {"task": task} | errors(simulator, planners, test, task, seed)
 
 
@@ -77,12 +77,12 @@ def icu_job(label, seed):
 
 
 def tumor_rows(args, gammas, methods):
-    return pd.concat(
-        run(f"ct_paper gamma={g}", partial(tumor_job, gamma=g), args, methods).assign(
-            gamma=g
-        )
-        for g in args.gammas or gammas
-    )
+    parts = []
+    for gamma in args.gammas or gammas:
+        job = partial(tumor_job, gamma=gamma, policy=args.histories)
+        rows = run(f"ct_paper gamma={gamma} {args.histories}", job, args, methods)
+        parts.append(rows.assign(gamma=gamma))
+    return pd.concat(parts)
 
 
 def tumor(args):
@@ -121,6 +121,9 @@ if __name__ == "__main__":
     arguments = parser(__doc__, seeds=(0, 1, 2))
     arguments.add_argument("experiment", choices=EXPERIMENTS)
     arguments.add_argument("--gammas", nargs="+", type=int, choices=range(5))
+    arguments.add_argument(
+        "--histories", choices=["unconfounded", "test"], default="unconfounded"
+    )
     args = arguments.parse_args()
     rows, cells, published = EXPERIMENTS[args.experiment](args)
     rows["method"] = rows["method"].str.removesuffix(" max_imbalance=null")
