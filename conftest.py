@@ -19,3 +19,14 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside data sets are not present")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send the tests that share a fitted model to one worker, so it is fitted once."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        planner = parameters.get("planner_class")
+        item.add_marker(
+            pytest.mark.xdist_group(planner.__name__ if planner else item.path.stem)
+        )

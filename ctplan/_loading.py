@@ -20,6 +20,16 @@ def load(path: persistence.Location) -> Any:
     -------
     estimator
         Fitted, and giving the same results as the one that was saved.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from ctplan.bounds import BGM
+    >>> with TemporaryDirectory() as folder:
+    ...     BGM().fit([0, 1] * 10, range(20)).save(Path(folder, "model"))
+    ...     load(Path(folder, "model"))
+    BGM()
     """
     public = [
         getattr(room, name)

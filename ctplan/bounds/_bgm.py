@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ctplan.panel import Arms, Options, check_paired, read_outcomes
+from ctplan.panel import Arms, Options, check_paired, pair_rows, read_outcomes
 from ctplan.persistence import Saveable
 from ctplan.training import Constraints
 
@@ -82,11 +82,7 @@ class BGM(Saveable, BaseEstimator):
         return tags
 
     def _fit(self, treatment: ArrayLike, y: ArrayLike) -> None:
-        values, given = (
-            _one_column(read_outcomes(y)),
-            _one_column(pd.DataFrame(treatment)),
-        )
-        check_paired(treatment, y)
+        given, values = map(_one_column, pair_rows(treatment, y))
         self.arms_ = Arms.fit(given.name or "treatment", given)
         codes, self.outcome_name_ = self.arms_.encode(given), values.name
         self.outcomes_ = [np.sort(values[codes == arm]) for arm in (0, 1)]

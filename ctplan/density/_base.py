@@ -23,8 +23,8 @@ from ctplan.panel import (
     Covariates,
     Options,
     Scale,
-    check_paired,
     fit_scale,
+    pair_rows,
     read_outcomes,
     select_columns,
 )
@@ -75,7 +75,7 @@ class BaseDensity(Saveable, BaseEstimator):
         """
         self._validate_params()
         with self._all_or_nothing():
-            self._fit_table(pd.DataFrame(X), y)
+            self._fit_table(*pair_rows(X, y))
         return self
 
     def score_samples(self, y: ArrayLike, treatment: Any = 1) -> np.ndarray:
@@ -209,8 +209,8 @@ class BaseDensity(Saveable, BaseEstimator):
             Higher is better.
         """
         check_is_fitted(self)
-        table = pd.DataFrame(X)
-        study, values = self._read(table, y), self._read_outcomes(y)
+        table, outcomes = pair_rows(X, y)
+        study = self._read(table, values := self._read_outcomes(outcomes))
         propensity = predict_logistic(self._logistic, study.x)
         propensity = propensity.clip(_SCORE_PROPENSITY, 1 - _SCORE_PROPENSITY)
         weights, means = study.weights(propensity, 0), []
@@ -253,16 +253,14 @@ class BaseDensity(Saveable, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit_table(self, table: pd.DataFrame, y: ArrayLike) -> None:
-        given = select_columns(table, [self.treatment])[self.treatment]
-        self.arms_ = Arms.fit(self.treatment, given)
-        values = read_outcomes(y)
+    def _fit_table(self, table: pd.DataFrame, values: pd.DataFrame) -> None:
+        self.arms_ = Arms.fit(self.treatment, _column(table, self.treatment))
         _check_outcomes(values, table, self.scale)
         self.covariates_ = Covariates.fit(
             table.drop(columns=self.treatment, errors="ignore")
         )
         self.scales_ = {n: fit_scale(values[n].to_numpy(), self.scale) for n in values}
-        study = self._read(table, y)
+        study = self._read(table, values)
         # In one order, so that shuffling the table does not change the fit.
         order = np.lexsort([*study.x.T, study.arm, *study.y.T])
         study = Study(
@@ -280,10 +278,8 @@ class BaseDensity(Saveable, BaseEstimator):
         arms = self.arms_.options
         self.overlap_ = table.set_axis(pd.Index(arms.labels, name=arms.name))
 
-    def _read(self, table: pd.DataFrame, y: Any) -> Study:
-        values, name = self._read_outcomes(y), self.arms_.options.name
-        check_paired(table, y)
-        arm = self.arms_.encode(select_columns(table, [name])[name])
+    def _read(self, table: pd.DataFrame, values: pd.DataFrame) -> Study:
+        arm = self.arms_.encode(_column(table, self.arms_.options.name))
         return Study(self.covariates_.encode(table), arm, self._encode(values))
 
     def _read_outcomes(self, y: Any) -> pd.DataFrame:
@@ -331,12 +327,17 @@ class BaseDensity(Saveable, BaseEstimator):
         """Return each arm's density and, if the method fits one, the propensity."""
 
 
+def _column(table: pd.DataFrame, name: Hashable) -> pd.Series:
+    return select_columns(table, [name])[name].set_axis(table.index)
+
+
 def _check_outcomes(values: pd.DataFrame, table: pd.DataFrame, scale: str) -> None:
     if values.shape[1] > 2:
         raise ValueError(f"y may have one or two columns, got {values.shape[1]}.")
     for name, column in values.items():
-        if name in table and np.array_equal(table[name], column):
-            raise ValueError(f"The outcome {name!r} is also in X. Drop it from X.")
+        for other, cells in table.select_dtypes("number").items():
+            if np.array_equal(cells.astype(float), column):
+                raise ValueError(f"The outcome is also in X, as {other!r}. Drop that.")
         if column.nunique() <= 2:
             raise ValueError(
                 f"The outcome {name!r} only takes the values {column.unique().tolist()}"

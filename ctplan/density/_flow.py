@@ -39,13 +39,7 @@ class InterventionalFlow(NeuralDensity):
     ----------
     %(attributes)s
 
-    Examples
-    --------
-    >>> from ctplan.datasets import PolynomialNormal
-    >>> X, y, _ = PolynomialNormal(shift=1.5).sample(300, random_state=0)
-    >>> flow = InterventionalFlow(max_epochs=20, random_state=0).fit(X, y)
-    >>> bool(0.5 < flow.probability(0, 4, treatment=1) < 0.9)
-    True
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

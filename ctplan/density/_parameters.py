@@ -41,7 +41,16 @@ _ATTRIBUTES = """
         For each arm: its ``rows``, their ``effective_rows`` after weighting, and the
         share of all rows that are ``unsupported`` in it. For that share the density
         rests on extrapolation."""
+_EXAMPLE = """
+    Examples
+    --------
+    >>> from ctplan.datasets import PolynomialNormal
+    >>> X, y, _ = PolynomialNormal().sample(100, random_state=0)
+    >>> estimator = {name}(random_state=0).fit(X, y)
+    >>> bool(0.5 < estimator.probability(0, 5, treatment=1) < 0.95)
+    True"""
 _SECTIONS = {
+    "%(example)s": _EXAMPLE,
     "%(common)s": _COMMON,
     "%(neural)s": _NEURAL + _COMMON,
     "%(attributes)s": _ATTRIBUTES,

@@ -25,6 +25,8 @@ class TARNet(NeuralDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     def _fit(
@@ -50,6 +52,8 @@ class MixtureDensityNetwork(NeuralDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -80,6 +84,8 @@ class ConditionalFlow(NeuralDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

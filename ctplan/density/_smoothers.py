@@ -36,6 +36,8 @@ class KernelDensityAIPTW(NeuralDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -81,6 +83,8 @@ class KernelMeanEmbedding(BaseDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -137,6 +141,8 @@ class TruncatedSeries(NeuralDensity):
     Attributes
     ----------
     %(attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

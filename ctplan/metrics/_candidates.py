@@ -38,6 +38,11 @@ def paper_candidates(
     -------
     ndarray of shape (n_subjects, 1 + n_rivals, horizon, n_treatments)
         The truth, then the random rivals, then the perturbed ones.
+
+    Examples
+    --------
+    >>> paper_candidates(np.full((3, 4, 2), 0.1), random_state=0).shape
+    (3, 100, 4, 2)
     """
     truth = np.asarray(treatments, dtype=float)
     if truth.ndim != 3 or not ((truth >= 0) & (truth <= 1)).all():

@@ -33,6 +33,16 @@ class Diagnostics:
     overlap : pandas.DataFrame
         By treatment and level: its ``mean_chance`` as the next treatment, and the
         share of histories for which it is ``plausible``, with a chance of 1% or more.
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> checks = planner.diagnose(simulator.sample(20))
+    >>> bool(checks.backtest["skill"].abs().max() < 1e-4)
+    True
     """
 
     backtest: pd.DataFrame

@@ -61,6 +61,15 @@ def replan(
     Returns
     -------
     Replanned
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> replan(planner, simulator, simulator.sample(5), 0.0, 2).outcomes.shape
+    (5,)
     """
     plain = list(target.values()) if isinstance(target, dict) else [target]
     plain += (

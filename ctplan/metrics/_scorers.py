@@ -74,6 +74,15 @@ def make_grp_scorer(
     -------
     callable
         A scorer, for the ``scoring`` parameter of ``GridSearchCV`` and the like.
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> round(make_grp_scorer(3)(planner, simulator.sample(300)), 1)
+    0.5
     """
     return _Scorer(_grp, horizon, random_state, rivals)
 
@@ -94,6 +103,15 @@ def make_rcs_scorer(
     -------
     callable
         A scorer.
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> make_rcs_scorer(simulator, 3)(planner, simulator.sample(100)) < 0.5
+    True
     """
     return _Scorer(_rcs, horizon, random_state, rivals, simulator)
 
@@ -114,6 +132,15 @@ def make_target_distance_scorer(
     -------
     callable
         A scorer.
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> make_target_distance_scorer(simulator, 3)(planner, simulator.sample(100)) < 0
+    True
     """
     return _Scorer(_target_distance, horizon, random_state, simulator=simulator)
 

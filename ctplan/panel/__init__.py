@@ -1,6 +1,13 @@
 """Tables in, tensors out, and back."""
 
-from ctplan.panel._arms import Arms, Covariates, check_paired, fit_scale, read_outcomes
+from ctplan.panel._arms import (
+    Arms,
+    Covariates,
+    check_paired,
+    fit_scale,
+    pair_rows,
+    read_outcomes,
+)
 from ctplan.panel._encodings import Dose, Options
 from ctplan.panel._panel import Panel, check_panel
 from ctplan.panel._roles import Roles, select_columns, suggest
@@ -31,6 +38,7 @@ __all__ = [
     "fit_scale",
     "future_table",
     "last_given",
+    "pair_rows",
     "read_decided",
     "read_outcomes",
     "read_treatments",

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ctplan.panel._cells import holds_labels, read_numbers
+from ctplan.panel._cells import Locate, holds_labels, read_numbers
 from ctplan.panel._encodings import Options
 from ctplan.panel._roles import select_columns
 from ctplan.panel._scales import Scale
@@ -18,8 +18,8 @@ _MAX_INPUT = 6.0
 _MAX_SPREAD = 2.0
 
 
-def locate(row: int) -> str:
-    return f"row {row} (counting from 0)"
+def _locator(table: pd.DataFrame | pd.Series) -> Locate:
+    return lambda row: f"row {table.index[[row]].tolist()[0]!r}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Arms:
         codes = self.options.match(column)
         if not (known := codes >= 0).all():
             row = int(known.argmin())
-            where = f" in {locate(row)}" if np.ndim(treatment) else ""
+            where = f" in {_locator(column)(row)}" if np.ndim(treatment) else ""
             raise ValueError(
                 f"The treatment must be one of {list(self.labels)}, got "
                 f"{column.iloc[[row]].tolist()[0]!r}{where}. Correct or drop it."
@@ -83,13 +83,13 @@ class Covariates:
             if holds_labels(table[name]):
                 encodings[name] = Options.fit(name, table[name], None)
                 continue
-            values = read_numbers(name, table[name], locate)
+            values = read_numbers(name, table[name], _locator(table))
             encodings[name] = fit_scale(values, "linear")
             incomplete += [name] * bool(np.isnan(values).any())
         return cls(encodings, tuple(incomplete))
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:
-        table = select_columns(table, list(self.encodings))
+        locate, table = _locator(table), select_columns(table, list(self.encodings))
         # The constant keeps the width above zero where there is no covariate.
         columns = [np.zeros(len(table))]
         for name, encoding in self.encodings.items():
@@ -114,13 +114,8 @@ def fit_scale(values: np.ndarray, kind: str) -> Scale:
 
 def read_outcomes(y: Any) -> pd.DataFrame:
     """Return one or more columns of outcomes as floats, with none missing."""
-    if y is None or not np.size(y):
-        raise ValueError("y is empty. Pass the outcome of each row.")
-    table = pd.DataFrame(y if np.ndim(y) else [y])
-    if not isinstance(y, pd.DataFrame) and getattr(y, "name", None) is None:
-        table.columns = (
-            ["y"] if table.shape[1] == 1 else "y" + table.columns.astype(str)
-        )
+    table = _as_table(y)
+    locate = _locator(table)
     numbers = {name: read_numbers(name, table[name], locate) for name in table}
     for name, values in numbers.items():
         if np.isnan(values).any():
@@ -129,6 +124,16 @@ def read_outcomes(y: Any) -> pd.DataFrame:
                 f"{locate(int(np.isnan(values).argmax()))}. Fill it in or drop the row."
             )
     return pd.DataFrame(numbers, index=table.index)
+
+
+def pair_rows(X: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Match treatments or covariates with their outcomes, and drop blank rows."""
+    table, outcomes = pd.DataFrame(X), _as_table(y)
+    check_paired(X, y if np.ndim(y) else outcomes)
+    kept = (
+        table.notna().any(axis=1).to_numpy() | outcomes.notna().any(axis=1).to_numpy()
+    )
+    return table[kept], read_outcomes(outcomes.set_axis(table.index)[kept])
 
 
 def check_paired(first: Any, second: Any) -> None:
@@ -145,3 +150,14 @@ def check_paired(first: Any, second: Any) -> None:
                 "The outcomes have the same index as the treatments, in another order. "
                 "Put both in one order."
             )
+
+
+def _as_table(y: Any) -> pd.DataFrame:
+    if y is None or not np.size(y):
+        raise ValueError("y is empty. Pass the outcome of each row.")
+    table = pd.DataFrame(y if np.ndim(y) else [y])
+    if not isinstance(y, pd.DataFrame) and getattr(y, "name", None) is None:
+        table.columns = (
+            ["y"] if table.shape[1] == 1 else "y" + table.columns.astype(str)
+        )
+    return table

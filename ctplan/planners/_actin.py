@@ -26,6 +26,8 @@ class ACTINPlanner(BaselinePlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

@@ -50,6 +50,14 @@ class MSMPlanner(ModelPlanner):
         The regressions' coefficients.
     imbalance_ : pandas.Series
         The correlation left at each horizon; NaN where there were too few windows.
+
+    Examples
+    --------
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> panel = FeedbackSimulator(confounding=0, random_state=0).sample(100)
+    >>> planner = MSMPlanner(max_horizon=3, random_state=0).fit(panel)
+    >>> bool(planner.imbalance_.max() < 0.1)
+    True
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

@@ -75,7 +75,17 @@ _NEURAL_ATTRIBUTES = """
         The network, at the weights that validated best.
     history_ : pandas.DataFrame
         The training and validation loss, by stage and epoch."""
+_EXAMPLE = """
+    Examples
+    --------
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> panel = FeedbackSimulator(random_state=0).sample(40)
+    >>> planner = {name}(max_epochs=1, max_horizon=3, random_state=0).fit(panel)
+    >>> plan = planner.plan(panel[0].until(10), target=0.0, horizon=3)
+    >>> plan.treatments["step"].tolist()
+    [10, 11, 12]"""
 _SECTIONS = {
+    "%(example)s": _EXAMPLE,
     "%(common)s": _COMMON,
     "%(neural)s": _NEURAL + _COMMON,
     "%(baseline)s": _BASELINE + _NEURAL + _COMMON,

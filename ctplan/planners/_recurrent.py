@@ -31,6 +31,8 @@ class RMSNPlanner(BaselinePlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -64,6 +66,8 @@ class CRNPlanner(BaselinePlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -97,6 +101,8 @@ class GNetPlanner(BaselinePlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

@@ -87,6 +87,8 @@ class CTPlanner(AttentionPlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -115,6 +117,8 @@ class EDCTPlanner(AttentionPlanner):
     Attributes
     ----------
     %(neural_attributes)s
+
+    %(example)s
     """
 
     def _build(self, layout: Layout) -> EDCT:

@@ -47,14 +47,7 @@ class VCIPPlanner(NeuralPlanner):
     ----------
     %(neural_attributes)s
 
-    Examples
-    --------
-    >>> from ctplan.datasets import FeedbackSimulator
-    >>> panel = FeedbackSimulator(random_state=0).sample(100)
-    >>> planner = VCIPPlanner(max_epochs=2, random_state=0).fit(panel)
-    >>> plan = planner.plan(panel[0].until(10), target=0.0, horizon=3)
-    >>> plan.treatments["step"].tolist()
-    [10, 11, 12]
+    %(example)s
     """
 
     _parameter_constraints: ClassVar[Constraints] = {

@@ -50,6 +50,11 @@ class Bounds(Constraint):
     low, high : float, pandas.Series or array-like, default=None
         One limit for all, or one for each subject. They can narrow the range seen in
         training, but not widen it.
+
+    Examples
+    --------
+    >>> for_all = Bounds("chemo", high=0.6)
+    >>> by_subject = Bounds("chemo", high=pd.Series({"ann": 0.4, "bo": 0.6}))
     """
 
     low: Any = None
@@ -73,6 +78,11 @@ class Levels(Constraint):
     values : list
         Doses or options. Include 0 if the treatment may be left out. Doses outside
         the range seen in training are not used.
+
+    Examples
+    --------
+    >>> tablets = Levels("mg", [0, 5, 10])
+    >>> no_rich_food = Levels("diet", ["plain", "low salt"])
     """
 
     values: Any
@@ -101,6 +111,10 @@ class MaxChange(Constraint):
         The treatment.
     size : float, pandas.Series or array-like
         The largest change, up or down, for all or for each subject.
+
+    Examples
+    --------
+    >>> slow_titration = MaxChange("mg", 2.5)
     """
 
     size: Any
@@ -123,6 +137,10 @@ class Budget(Constraint):
         The treatment. For a yes/no treatment, the sum counts the steps with it.
     total : float, pandas.Series or array-like
         The largest sum, for all or for each subject.
+
+    Examples
+    --------
+    >>> in_all = Budget("radio", 2.0)
     """
 
     total: Any
@@ -145,6 +163,10 @@ class Fixed(Constraint):
         One value for every step; a list with one for each step; a dict by step,
         counted from 1; a Series by subject; a table like ``Plan.treatments``; or an
         array of shape (n_subjects, horizon). None and NaN leave a step free.
+
+    Examples
+    --------
+    >>> lunch_at_the_second_step = Fixed("meal", [0, 60, 0, 0])
     """
 
     values: Any
@@ -194,6 +216,10 @@ class Corridor:
         One limit for all, or one for each subject.
     probability : float, default=0.9
         The least chance that the whole trajectory stays inside.
+
+    Examples
+    --------
+    >>> no_hypoglycaemia = Corridor("glucose", low=70, probability=0.95)
     """
 
     outcome: Hashable

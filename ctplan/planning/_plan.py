@@ -43,6 +43,16 @@ class Plan:
         The limits that were asked for, laid out like `trajectory`.
     history : Panel
         What the plan starts from.
+
+    Examples
+    --------
+    >>> from ctplan import DummyPlanner
+    >>> from ctplan.datasets import FeedbackSimulator
+    >>> simulator = FeedbackSimulator(random_state=0)
+    >>> planner = DummyPlanner(random_state=0).fit(simulator.sample(20))
+    >>> plan = planner.plan(simulator.sample(2), target=0.0, horizon=3)
+    >>> list(plan.summary)
+    ['y', 'y_low', 'y_high', 'probability', 'reachable', 'support']
     """
 
     treatments: pd.DataFrame

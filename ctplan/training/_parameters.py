@@ -19,7 +19,8 @@ RATE = Interval(Real, 0, 1, closed="left")
 def declare(estimator: Class, sections: Mapping[str, str]) -> Class:
     """Add a constructor that stores the fields, and fill in shared documentation.
 
-    Each key of `sections` in the docstring gives way to its text, with the defaults.
+    Each key of `sections` in the docstring gives way to its text, with the class's
+    name and defaults.
     """
     # Python 3.13 strips a docstring's indentation and earlier versions do not.
     text = cleandoc(estimator.__doc__ or "")
@@ -27,6 +28,8 @@ def declare(estimator: Class, sections: Mapping[str, str]) -> Class:
     defaults = {field.name: field.default for field in fields(estimator)}
     for mark, section in sections.items():
         if mark in text:
-            text = text.replace(mark, cleandoc(section).format(**defaults))
+            text = text.replace(
+                mark, cleandoc(section).format(name=estimator.__name__, **defaults)
+            )
     estimator.__doc__ = text
     return estimator

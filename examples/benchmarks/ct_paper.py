@@ -1,6 +1,7 @@
 """The forecasting tables of the Causal Transformer's paper."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ctplan.datasets import ICUSimulator, TumorSimulator, tumor_forecast_queries
 from ctplan.metrics import draw_windows
 
 METHODS = ("VCIP", *BASELINES)
+HISTORIES = ("unconfounded", "test")
 ICU_HORIZONS = (1, 2, 5, 10)
 MAX_VOLUME = 1150.35
 
@@ -42,9 +44,10 @@ def tumor_job(label, seed, gamma, policy):
         "error": make_planner(label, seed).set_params(max_horizon=6).fit(train),
         "no change": DummyPlanner(random_state=seed).fit(train[:100]),
     }
-    for task in ("one step", "sliding", "random"):
-        test = simulator.sample(4000, policy=policy)
-        yield {"task": task} | errors(simulator, planners, test, task, seed)
+    for histories, task in product(HISTORIES, ("one step", "sliding", "random")):
+        test = simulator.sample(4000, policy=histories)
+        if histories == policy:
+            yield {"task": task} | errors(simulator, planners, test, task, seed)
 
 
 def icu_job(label, seed):
@@ -121,9 +124,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__, seeds=(0, 1, 2))
     arguments.add_argument("experiment", choices=EXPERIMENTS)
     arguments.add_argument("--gammas", nargs="+", type=int, choices=range(5))
-    arguments.add_argument(
-        "--histories", choices=["unconfounded", "test"], default="unconfounded"
-    )
+    arguments.add_argument("--histories", choices=HISTORIES, default=HISTORIES[0])
     args = arguments.parse_args()
     rows, cells, published = EXPERIMENTS[args.experiment](args)
     rows["method"] = rows["method"].str.removesuffix(" max_imbalance=null")

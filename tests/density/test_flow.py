@@ -74,8 +74,9 @@ def test_a_table_as_people_keep_it_gives_the_same_result():
         treatment=np.where(X["treatment"], "YES", "no"), site=clean["site"].str.upper()
     ).convert_dtypes()
     messy = messy.sample(frac=1, random_state=0).iloc[:, ::-1]
+    messy, y = messy.reindex([*messy.index, -1]), np.append(Y, np.nan)
     first, second = (
-        TARNet(max_epochs=3, random_state=0).fit(table, Y[table.index])
+        TARNet(max_epochs=3, random_state=0).fit(table, y[table.index])
         for table in (clean, messy)
     )
     assert_allclose(first.score_samples(Y, 1), second.score_samples(Y, "yes"))
@@ -95,7 +96,7 @@ def test_all_tensors_follow_the_device(second_device):
         (X, np.r_[np.nan, Y[1:]], "missing in row 0"),
         (X, np.c_[Y, Y, Y], "one or two columns"),
         (X, Y > 2, "no density"),
-        (X.assign(y=Y), Y, "also in X"),
+        (X.assign(result=Y), Y, "also in X"),
         (X.assign(x=["1,5", *X["x"][1:]]), Y, "'x' must hold numbers.*'1,5'"),
         (X.assign(id="p" + X.index.astype(str)), Y, "1,000 different labels"),
     ],
