@@ -23,10 +23,10 @@ class Effects(NamedTuple):
         """Return the expected squared error of each change under this posterior."""
         if not loadings.shape[-1]:
             return residuals.square()
-        by_variable = loadings.transpose(1, 2)
-        fitted = (by_variable @ self.mean[..., None])[..., 0].transpose(1, 2)
-        doubt = (by_variable @ self.root).square().sum(-1).transpose(1, 2)
-        return (residuals - fitted).square() + doubt
+        both = torch.cat([self.mean[..., None], self.root], -1)
+        fitted, spreads = (both.mT @ loadings.permute(0, 2, 3, 1)).tensor_split([1], 2)
+        doubt = spreads.square().sum(2).mT
+        return (residuals - fitted[:, :, 0].mT).square() + doubt
 
     def divergence(self) -> Tensor:
         """Return the KL divergence from the prior, for each subject and variable."""
@@ -56,20 +56,23 @@ def infer_effects(
     """
     if not loadings.shape[-1]:
         return Effects(loadings[:, 0], loadings[:, 0].diag_embed())
-    ratio = residuals.square() / (variance + loadings.square().sum(-1))
-    for _ in range(_REWEIGHTINGS):
+    # With the steps last, the products below need no further copies.
+    design = loadings.permute(0, 2, 3, 1).contiguous()
+    loadings, precise = design.permute(0, 3, 1, 2), design.double()
+    ratio = residuals.square() / (variance + design.square().sum(2).mT)
+    for number in range(1, _REWEIGHTINGS + 1):
         weights = mask / variance * (cutoffs / ratio).clamp(max=1)
-        effects = _ridge(residuals, loadings, weights)
-        ratio = effects.squared_errors(residuals, loadings) / variance
+        effects = _ridge(residuals, precise, weights)
+        if number < _REWEIGHTINGS:
+            ratio = effects.squared_errors(residuals, loadings) / variance
     return effects
 
 
-def _ridge(residuals: Tensor, loadings: Tensor, weights: Tensor) -> Effects:
-    identity = torch.eye(loadings.shape[-1], device=loadings.device).double()
-    design = loadings.transpose(1, 2).double()
-    weighted = (design * weights.transpose(1, 2)[..., None]).mT
-    factor = torch.linalg.cholesky_ex(identity + weighted @ design).L
+def _ridge(residuals: Tensor, design: Tensor, weights: Tensor) -> Effects:
+    identity = torch.eye(design.shape[2]).to(design)
+    weighted = design * weights.mT.double().contiguous()[:, :, None]
+    factor = torch.linalg.cholesky_ex(identity + weighted @ design.mT).L
     root = torch.linalg.solve_triangular(factor, identity, upper=False).mT
-    observed = residuals.transpose(1, 2).double()[..., None]
-    mean = root @ (root.mT @ (weighted @ observed))
+    observed = residuals.mT.double().contiguous()[:, :, None]
+    mean = root @ (root.mT @ (weighted * observed).sum(-1, keepdim=True))
     return Effects(mean[..., 0].float(), root.float())
