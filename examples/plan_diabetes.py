@@ -20,6 +20,7 @@ CODES = {33: "regular", 34: "NPH", 35: "UltraLente"}
 CODES |= dict.fromkeys([48, *range(57, 65)], "glucose")
 # These files share dozens of readings with the one before, so are one person's.
 SAME_PERSON = {5: 4, 12: 11, 19: 18, 24: 23, 35: 34, 50: 49, 52: 51, 59: 58}
+N_FOLDS = 4
 
 
 def read_diaries(folder):
@@ -64,11 +65,16 @@ def main():
     args = parser.parse_args()
 
     panel = read_diaries(args.path)
-    held_out = panel.subjects.get_level_values("person") % 4 == args.seed % 4
-    train, test = panel[~held_out], panel[held_out]
-    planner = VCIPPlanner(max_horizon=8, random_state=args.seed).fit(train)
+    folds, errors = panel.subjects.get_level_values("person") % N_FOLDS, {}
+    # Sixty people differ so much that one split says little, so each is held out once.
+    for fold in reversed(range(N_FOLDS)):
+        train, test = panel[folds != fold], panel[folds == fold]
+        planner = VCIPPlanner(max_horizon=8, random_state=args.seed + fold).fit(train)
+        errors[f"fold {fold}"] = compare_one_step(planner, train, test)
+    errors = pd.DataFrame(errors).sort_index(axis=1)
     print("Six-hour RMSE on held-out people, in mg/dl:")
-    print(compare_one_step(planner, train, test).round(1).to_string())
+    print(errors.assign(mean=errors.mean(axis=1)).round(1).to_string())
+    print("\nThe rest is for fold 0.")
     checks = planner.diagnose(test)
     print(
         checks.backtest.join(checks.coverage)

@@ -50,6 +50,7 @@ class Family(ABC):
 class Spline(Family):
     """A normal variable put through a monotone spline, then shifted and scaled.
 
+    Past the spline the tails are log-normal, or one outlier could own the likelihood.
     A second outcome's parameters are a smooth function of the first's normal score.
     """
 
@@ -80,7 +81,9 @@ class Spline(Family):
         columns, earlier = [], None
         for score in ndtri(uniform[..., :-1]).unbind(-1):
             shift, log_scale, spline = self._parts(parameters, earlier)
-            columns.append(shift + log_scale.exp() * spline.inv(score))
+            inside = score.clamp(-_BOUND, _BOUND)
+            standard = spline.inv(inside) + (score - inside).sinh()
+            columns.append(shift + log_scale.exp() * standard)
             earlier = score
         return torch.stack(columns, -1)
 
@@ -88,8 +91,10 @@ class Spline(Family):
         self, parameters: Tensor, values: Tensor, earlier: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         shift, log_scale, spline = self._parts(parameters, earlier)
-        score, log_slope = spline.call_and_ladj((values - shift) / log_scale.exp())
-        return score, log_slope - log_scale
+        standard = (values - shift) / log_scale.exp()
+        beyond = standard - standard.clamp(-_BOUND, _BOUND)
+        score, log_slope = spline.call_and_ladj(standard - beyond + beyond.asinh())
+        return score, log_slope - log_scale - beyond.square().log1p() / 2
 
     def _parts(
         self, parameters: Tensor, earlier: Tensor | None
