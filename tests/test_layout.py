@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,3 +42,8 @@ def test_a_subpackage_imports_only_what_it_may(room):
     assert rooms <= MAY_IMPORT[room] | {room}
     if room == "nn":
         assert not {name.split(".")[0] for name in modules} & {"pandas", "sklearn"}
+
+
+def test_importing_the_package_does_not_load_matplotlib():
+    script = "import sys, ctplan; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,6 +1,6 @@
 """Counterfactual bounds under the curvature sensitivity model."""
 
-from typing import Any, ClassVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from ctplan.bounds._bgm import BGM
 from ctplan.bounds._search import Models, search_models
 from ctplan.panel import read_outcomes
-from ctplan.plot import BoundsDisplay
 from ctplan.training import (
     COUNT,
     NON_NEGATIVE,
@@ -21,6 +20,9 @@ from ctplan.training import (
     declare,
     seeded,
 )
+
+if TYPE_CHECKING:
+    from ctplan.plot import BoundsDisplay
 
 _MAX_QUANTILES = 4096
 _TAIL = 0.025
@@ -157,7 +159,7 @@ class APID(BGM):
         *,
         curvature_weight: ArrayLike | None = None,
         ax: Any = None,
-    ) -> BoundsDisplay:
+    ) -> "BoundsDisplay":
         """Draw the bounds against the outcome that was seen, with the BGM curves.
 
         Parameters
@@ -171,6 +173,8 @@ class APID(BGM):
         -------
         ctplan.plot.BoundsDisplay
         """
+        from ctplan.plot import BoundsDisplay  # matplotlib is slow to import
+
         check_is_fitted(self)
         (arm,) = self.arms_.encode(treatment)
         first, last = self._quantiles(arm, [0.02, 0.98])

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,10 @@ from ctplan.panel import (
     select_columns,
 )
 from ctplan.persistence import Saveable
-from ctplan.plot import DensityDisplay
 from ctplan.training import RATE, Constraints
+
+if TYPE_CHECKING:
+    from ctplan.plot import DensityDisplay
 
 # In deviations. Training takes a value beyond it for one at it.
 _WILD = 10.0
@@ -220,7 +222,7 @@ class BaseDensity(Saveable, BaseEstimator):
             means.append(np.average(logs, weights=weights[rows, arm]))
         return float(np.mean(means))
 
-    def plot(self, *, ax: Any = None) -> DensityDisplay:
+    def plot(self, *, ax: Any = None) -> "DensityDisplay":
         """Draw both arms' densities: curves for one outcome, contours for two.
 
         Parameters
@@ -232,6 +234,8 @@ class BaseDensity(Saveable, BaseEstimator):
         -------
         ctplan.plot.DensityDisplay
         """
+        from ctplan.plot import DensityDisplay  # matplotlib is slow to import
+
         check_is_fitted(self)
         labels, names = self.arms_.labels, list(self.scales_)
         drawn = np.concatenate([self.sample(5000, a, random_state=0) for a in labels])
