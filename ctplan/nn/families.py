@@ -14,6 +14,8 @@ from torch.special import ndtr, ndtri
 from zuko.transforms import MonotonicRQSTransform
 
 _BOUND = 4.0
+# zuko's default has changed between releases, and saved parameters depend on it.
+_MIN_SLOPE = 1e-3
 _KNOTS = (-1.0, 0.0, 1.0)
 
 
@@ -107,7 +109,11 @@ class Spline(Family):
             basis = torch.cat([torch.ones_like(score), score / 2, bends], -1)
             own = (basis[..., None] * blocks[..., 1:, :]).sum(-2)
         shape = own[..., 2:].split(self.size, -1)
-        return own[..., 0], _bounded(own[..., 1]), MonotonicRQSTransform(*shape, _BOUND)
+        return (
+            own[..., 0],
+            _bounded(own[..., 1]),
+            MonotonicRQSTransform(*shape, _BOUND, _MIN_SLOPE),
+        )
 
 
 class Mixture(Family):

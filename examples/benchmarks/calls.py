@@ -24,9 +24,9 @@ from ctplan import Hold, Panel, Range, bounds, density
 from ctplan.constraints import Budget, Corridor, MaxChange
 
 # Subjects, steps, covariates and horizon; and the rows of a one-time study.
-SIZES = {"small": (40, 20, 2, 4, 200), "large": (200, 400, 50, 48, 20_000)}
+SIZES = {"small": (40, 20, 2, 4, 200), "large": (60, 300, 50, 48, 10_000)}
 METHODS = ("VCIP", *BASELINES, "Dummy", *density.__all__, "APID", "BGM")
-N_QUERIES, N_CANDIDATES = 20, 20
+N_QUERIES, N_CANDIDATES = 5, 20
 
 
 def ward(n_subjects, n_steps, n_covariates, rng):
