@@ -21,7 +21,7 @@ from ctplan.training import Rows, progress, train
 
 # Mirroring the square swaps a rank with its complement, so the lower half will do.
 RANKS = 0.5 * np.linspace(0, 1, 33) ** 1.5
-_ANCHORS = (0.03, 0.08, 0.15, 0.23, 0.32, 0.41, 0.5)
+_ANCHORS = (0.03, 0.06, 0.1, 0.14, 0.18, 0.22, 0.26, 0.3, 0.35, 0.4, 0.45, 0.5)
 # Down and up again, since the way there and the way back find different optima.
 _WEIGHTS = (30.0, 10.0, 3.0, 1.0, 0.2, 1.0, 3.0, 8.0, 20.0)
 _CHUNK = 2048

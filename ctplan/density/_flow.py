@@ -3,14 +3,15 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy.stats import iqr
 
 from ctplan.density._marginals import Average, Marginal
-from ctplan.density._neural import BINS, NeuralDensity, corrected_sample
+from ctplan.density._neural import BINS, NeuralDensity
 from ctplan.density._parameters import density_class
 from ctplan.density._study import Study
 from ctplan.nn.families import Spline
 from ctplan.nn.infs import Target
-from ctplan.training import Constraints, Rows
+from ctplan.training import NON_NEGATIVE, Constraints, Rows
 
 _UPDATES = 250
 
@@ -33,6 +34,9 @@ class InterventionalFlow(NeuralDensity):
         Bins in the nuisance flow's spline.
     target_bins : int, default=8
         Bins in the target flows' splines.
+    smoothing : float, default=0.3
+        The width of a normal kernel that smooths the correction, in deviations of an
+        arm's outcomes. Without it, the correction's noise shows as false bumps.
     %(neural)s
 
     Attributes
@@ -47,10 +51,12 @@ class InterventionalFlow(NeuralDensity):
         "correction": ["boolean"],
         "n_bins": [BINS],
         "target_bins": [BINS],
+        "smoothing": [NON_NEGATIVE],
     }
     correction: bool = True
     n_bins: int = 5
     target_bins: int = 8
+    smoothing: float = 0.3
 
     def _fit(
         self, study: Study, rng: np.random.Generator
@@ -61,8 +67,10 @@ class InterventionalFlow(NeuralDensity):
         propensity = self._fit_propensity(study, rng)
         weights = study.weights(propensity, self.min_propensity) * self.correction
         rows, draws = fitted.draws(rng)
-        y = study.y[rows] + self.outcome_noise * rng.standard_normal(draws[:, 0].shape)
-        points, weights = corrected_sample(y, draws, weights[rows])
+        widths = self.smoothing * iqr(draws, axis=0, scale="normal")
+        blur, own = widths * rng.standard_normal(draws.shape), weights[rows]
+        points = np.stack([draws, study.y[rows, None] + blur, draws + blur], axis=1)
+        weights = np.stack([np.ones_like(own), own, -own], axis=1)
         sample = Rows(
             points=points.astype(np.float32), weights=weights.astype(np.float32)
         )

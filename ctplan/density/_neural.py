@@ -67,18 +67,6 @@ class Conditionals:
         return rows, torch.cat(drawn).numpy()
 
 
-def corrected_sample(
-    y: np.ndarray, draws: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Write the one-step (A-IPTW) estimate as points with signed weights.
-
-    Each row gives a model's draw with weight 1 - w, and its own outcome with weight w.
-    Points have shape (rows, 2, arms, outcomes).
-    """
-    points = np.stack([draws, np.broadcast_to(y[:, None], draws.shape)], axis=1)
-    return points, np.stack([1 - weights, weights], axis=1)
-
-
 @density_class
 class NeuralDensity(BaseDensity):
     """An estimator that starts by fitting a `ctplan.nn.infs.Nuisance`."""

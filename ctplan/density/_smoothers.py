@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 
 from ctplan.density._base import BaseDensity
 from ctplan.density._marginals import Histogram, Marginal, weighted_sum
-from ctplan.density._neural import BINS, NeuralDensity, corrected_sample
+from ctplan.density._neural import BINS, NeuralDensity
 from ctplan.density._parameters import density_class
 from ctplan.density._study import Study
 from ctplan.nn.families import Mixture, Spline
@@ -54,7 +54,7 @@ class KernelDensityAIPTW(NeuralDensity):
         means = family.parts(torch.from_numpy(fitted.parameters))[1][:, :, 0].numpy()
         propensity = self._fit_propensity(study, rng)
         weights = study.weights(propensity, self.min_propensity)
-        arms = _by_arm(*corrected_sample(study.y, means, weights))
+        arms = _corrected_samples(study.y, means, weights)
         return [
             _kernel_density(*sample, study, arm, self.bandwidth)
             for arm, sample in enumerate(arms)
@@ -161,7 +161,7 @@ class TruncatedSeries(NeuralDensity):
         propensity = self._fit_propensity(study, rng)
         weights = study.weights(propensity, self.min_propensity)
         rows, draws = fitted.draws(rng)
-        arms = _by_arm(*corrected_sample(study.y[rows], draws, weights[rows]))
+        arms = _corrected_samples(study.y[rows], draws, weights[rows])
         return [self._series(*sample, study) for sample in arms], propensity
 
     def _series(
@@ -185,12 +185,16 @@ class TruncatedSeries(NeuralDensity):
         return Histogram.of(density, low, high)
 
 
-def _by_arm(
-    points: np.ndarray, weights: np.ndarray
+def _corrected_samples(
+    y: np.ndarray, draws: np.ndarray, weights: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Write each arm's one-step (A-IPTW) estimate as points with signed weights.
+
+    A row gives the model's draw with weight 1 - w, and its own outcome with weight w.
+    """
     return [
-        (points[:, :, arm].reshape(-1, points.shape[-1]), weights[:, :, arm].ravel())
-        for arm in (0, 1)
+        (np.concatenate([draws[:, arm], y]), np.concatenate([1 - own, own]))
+        for arm, own in enumerate(weights.T)
     ]
 
 

@@ -151,7 +151,7 @@ class Target(nn.Module):
         self.flows = nn.Parameter(torch.zeros(2, family.n_parameters))
 
     def forward(self, points: Tensor, weights: Tensor) -> Tensor:
-        """Return the weighted loss on points of shape (batch, 2, arms, outcomes)."""
+        """Return the loss on points of shape (batch, terms, arms, outcomes)."""
         logs = self.family.log_prob(self.flows, points)
         # A negative weight would otherwise gain without limit from emptying a tail.
         floor = (self.family.n_outcomes + 1) * math.log(_FAINT_DENSITY)

@@ -25,8 +25,9 @@ def test_the_flow_is_close_to_the_true_density_and_can_be_drawn():
     unsupported = np.mean(SOURCE.propensity(X["x"]) < 0.05)
     assert flow.overlap_.loc[1, "unsupported"] == pytest.approx(unsupported, abs=0.06)
     ax = flow.plot().ax_
-    untreated, treated = (line.get_ydata().max() for line in ax.lines)
-    assert treated > 1.7 * untreated
+    for arm, (grid, drawn) in enumerate(line.get_data() for line in ax.lines):
+        truth = np.exp(SOURCE.log_density(grid, arm))
+        assert trapezoid(np.abs(drawn - truth), grid) < 0.2
     assert ax.get_xlabel() == r"\$cost\$"
 
 
