@@ -30,7 +30,9 @@ def in_blocks(
         delayed(function)(histories[block].copy(), *(a[block] for a in by_subject))
         for block in blocks
     )
-    parallel = Parallel(n_jobs if len(blocks) > 1 else 1, return_as="generator")
+    parallel = Parallel(
+        n_jobs if len(blocks) > 1 else 1, batch_size=1, return_as="generator"
+    )
     results = []
     with progress(
         verbose,

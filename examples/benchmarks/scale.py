@@ -39,7 +39,13 @@ def cohort(size):
 
 def workers():
     """Yield the wall time of a search and of a cohort's plans, on each backend."""
+    import dask
     from distributed import Client, LocalCluster
+
+    # By default workers hand freed memory back at once, which halves torch's speed.
+    dask.config.set(
+        {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    )
 
     panel = TumorSimulator(random_state=0).sample(4096)
     planner = VCIPPlanner(max_epochs=20, random_state=0).fit(panel[:500])
