@@ -10,6 +10,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 Memory = Any
 """What a backbone keeps of the steps so far. Only that backbone looks inside."""
 
+_FUSED_ROWS = 300
+
 
 class Backbone(nn.Module, ABC):
     """Maps each step's features, and perhaps its treatment, to a summary."""
@@ -70,8 +72,8 @@ class Recurrent(Backbone):
             features.shape[:2],
         )
         start = [part.expand(*shape, -1).flatten(0, 1) for part in memory]
-        if inputs.shape[1] == 1:
-            # The fused kernel costs more to set up than one step takes.
+        if inputs.shape[1] == 1 and (len(inputs) < _FUSED_ROWS or inputs.requires_grad):
+            # The fused kernel costs more to set up than a small step takes.
             memory = torch.lstm_cell(inputs[:, 0], start, *self.lstm.all_weights[0])
             hidden = memory[0][:, None]
         else:

@@ -11,7 +11,7 @@ from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
 from ctplan.nn.head import Change, Head, count_features, feature_groups, join_features
 from ctplan.nn.layout import ActionEncoder, Batch, Layout
-from ctplan.nn.likelihood import Effects, infer_effects, robust_nll
+from ctplan.nn.likelihood import Effects, infer_effects
 from ctplan.nn.readings import Readings, sum_between_readings, track
 
 _OUTLIER_CUTOFF = 4.0**2
@@ -167,9 +167,11 @@ class Dynamics(nn.Module, ABC):
         mask = batch.observed[:, 1:]
         residuals = (self.moves(batch, steps) - mean) * mask
         variance = variance.where(mask, 1)
-        effects = infer_effects(residuals, loadings, variance, mask, self.cutoffs)
-        errors = effects.squared_errors(residuals, loadings)
-        return robust_nll(errors, variance, self.cutoffs) * mask, effects, summed
+        link = self.head.link.over(steps.readings.age[:, :-1] + 1)
+        effects, nll = infer_effects(
+            residuals, loadings, variance, mask, self.cutoffs, link
+        )
+        return nll * mask, effects, summed
 
     def step_loss(
         self, batch: Batch, steps: Steps, change: Change, weights: Tensor | None = None
@@ -197,13 +199,13 @@ class Dynamics(nn.Module, ABC):
         drift, variance, loadings = (part[at_origin][:, None] for part in summed)
         last_action = self.actions(batch.treatments[at_origin], batch.known[at_origin])
         effects = Effects(*(part[:, None] for part in effects))
-        drift = drift + (loadings * effects.mean).sum(-1)
+        own, _ = self.head.link.over(readings.age)((loadings * effects.mean).sum(-1))
         return State(
             memory,
             readings,
             last_action[:, None],
             batch.static[:, None],
-            readings.last + drift * self.change_scales,
+            readings.last + (drift + own) * self.change_scales,
             variance,
             loadings,
             effects,
@@ -239,7 +241,10 @@ class Dynamics(nn.Module, ABC):
             features[:, :, None], actions[:, :, None], state.memory, state.depth
         )
         mean, variance, loadings = (part.squeeze(2) for part in change)
-        mean = mean + (loadings * state.effects.mean).sum(-1)
+        if self.head.n_effects:
+            own, slope = self.head.link((loadings * state.effects.mean).sum(-1))
+            mean, variance = mean + own, variance * slope.square()
+            loadings = loadings * slope[..., None]
         state = state._replace(
             memory=memory, last_action=actions, depth=state.depth + 1
         )

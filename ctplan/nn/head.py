@@ -8,11 +8,11 @@ from torch.nn.functional import softplus
 
 from ctplan.nn.layers import Perceptron
 from ctplan.nn.layout import Layout
+from ctplan.nn.link import Link
 from ctplan.nn.readings import N_FEATURES, Readings
 
 # In typical changes. Without a floor, a constant variable would own the loss.
 _MIN_OUTCOME_STD, _MIN_COVARIATE_STD = 0.01, 0.05
-_MIN_DIVISOR = 0.25
 
 
 def join_features(readings: Readings, last_actions: Tensor, static: Tensor) -> Tensor:
@@ -78,6 +78,10 @@ class Head(nn.Module):
         self.register_buffer("retained", 1 - reversions, persistent=False)
         self.register_buffer("pulls", pulls, persistent=False)
 
+    @property
+    def link(self) -> Link:
+        return Link.learned(self.curvature)
+
     def forward(self, summary: Tensor, features: Tensor, actions: Tensor) -> Change:
         current = [features] if self.reads_current else []
         size = len(self.min_std)
@@ -85,13 +89,10 @@ class Head(nn.Module):
         mean, spread, loadings = outputs.tensor_split([size, 2 * size], -1)
         std = self.min_std + softplus(spread).square()
         loadings = loadings.unflatten(-1, (size, self.n_effects))
-        # A learned curve, so that effects which add up on another scale, as shares of
-        # cells killed do under a logarithmic outcome, can be linear inside it.
-        gain = 1 / (1 + self.curvature * mean / 2).clamp(min=_MIN_DIVISOR)
-        loadings = loadings * gain.square()[..., None]
-        mean = mean * gain
+        mean, slope = self.link(mean)
+        loadings = loadings * slope[..., None]
         if self.reverts:
             # Small weights then mean an autoregression, rather than a random walk.
             last, _, log_age, _ = features[..., : N_FEATURES * size].split(size, -1)
             mean = mean - self.pulls * self.retained ** log_age.expm1() * last
-        return Change(mean, (std * gain).square(), loadings)
+        return Change(mean, (std * slope).square(), loadings)

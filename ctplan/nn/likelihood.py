@@ -1,7 +1,8 @@
 """The likelihood of readings, with each subject's own effects integrated out.
 
-A change is ``mean + loadings @ effects + noise``. The effects are standard normal,
-fixed over a subject's record, and separate for each variable.
+A change is ``mean + link(loadings @ effects) + noise``, and the noise grows with the
+link's slope. The effects are standard normal, fixed over a subject's record, and
+separate for each variable.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_REWEIGHTINGS = 2
+from ctplan.nn.link import Link
 
 
 class Effects(NamedTuple):
@@ -19,12 +20,10 @@ class Effects(NamedTuple):
     root: Tensor
     """A matrix that times its own transpose gives the covariance."""
 
-    def squared_errors(self, residuals: Tensor, loadings: Tensor) -> Tensor:
+    def squared_errors(self, residuals: Tensor, design: Tensor) -> Tensor:
         """Return the expected squared error of each change under this posterior."""
-        if not loadings.shape[-1]:
-            return residuals.square()
         both = torch.cat([self.mean[..., None], self.root], -1)
-        fitted, spreads = (both.mT @ loadings.permute(0, 2, 3, 1)).tensor_split([1], 2)
+        fitted, spreads = (both.mT @ design).tensor_split([1], 2)
         doubt = spreads.square().sum(2).mT
         return (residuals - fitted[:, :, 0].mT).square() + doubt
 
@@ -45,27 +44,43 @@ def robust_nll(squared_errors: Tensor, variance: Tensor, cutoffs: Tensor) -> Ten
     return (ratio.minimum(cutoffs) + tail + variance.log()) / 2
 
 
-@torch.no_grad()
 def infer_effects(
-    residuals: Tensor, loadings: Tensor, variance: Tensor, mask: Tensor, cutoffs: Tensor
-) -> Effects:
+    residuals: Tensor,
+    loadings: Tensor,
+    variance: Tensor,
+    mask: Tensor,
+    cutoffs: Tensor,
+    link: Link,
+) -> tuple[Effects, Tensor]:
     """Regress the residuals on the loadings, downweighting outliers.
 
-    This maximises the variational bound over the posterior, so the bound's gradient
-    needs no term through it.
+    Returns the posterior and each reading's expected negative log-likelihood. The
+    posterior maximises the variational bound, so no gradient need pass through it.
     """
     if not loadings.shape[-1]:
-        return Effects(loadings[:, 0], loadings[:, 0].diag_embed())
+        none = Effects(loadings[:, 0], loadings[:, 0].diag_embed())
+        return none, robust_nll(residuals.square(), variance, cutoffs)
     # With the steps last, the products below need no further copies.
     design = loadings.permute(0, 2, 3, 1).contiguous()
-    loadings, precise = design.permute(0, 3, 1, 2), design.double()
-    ratio = residuals.square() / (variance + design.square().sum(2).mT)
-    for number in range(1, _REWEIGHTINGS + 1):
+    precise = design.detach().double()
+
+    @torch.no_grad()
+    def regress(targets: Tensor, ratio: Tensor) -> Effects:
         weights = mask / variance * (cutoffs / ratio).clamp(max=1)
-        effects = _ridge(residuals, precise, weights)
-        if number < _REWEIGHTINGS:
-            ratio = effects.squared_errors(residuals, loadings) / variance
-    return effects
+        return _ridge(targets, precise, weights)
+
+    with torch.no_grad():
+        straight = link.invert(residuals)
+        prior_variance = variance + design.square().sum(2).mT
+        rough = regress(straight, straight.square() / prior_variance)
+    # A tangent at the first answer keeps the noise normal, and so the mean unbiased.
+    point = (rough.mean[:, :, None] @ design)[:, :, 0].mT
+    curve, slope = link(point)
+    straight = point + (residuals - curve) / slope
+    with torch.no_grad():
+        effects = regress(straight, rough.squared_errors(straight, design) / variance)
+    errors = effects.squared_errors(straight, design)
+    return effects, robust_nll(errors, variance, cutoffs) + slope.log()
 
 
 def _ridge(residuals: Tensor, design: Tensor, weights: Tensor) -> Effects:

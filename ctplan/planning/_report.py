@@ -106,7 +106,8 @@ def report(
     """Assemble a plan, and say whether it does what was asked."""
     roles, grid, target = history.roles, forecast.transformer.grid_, request.target
     trajectory = forecast.table(history, coverage)
-    summary = trajectory.drop(columns=[*roles.subject, roles.time])
+    keys = trajectory[[*roles.subject, roles.time]]
+    summary = trajectory.drop(columns=keys.columns)
     summary = summary[request.horizon - 1 :: request.horizon].set_axis(history.subjects)
     summary["probability"] = forecast.chance(target)
 
@@ -133,11 +134,11 @@ def report(
         lows, highs = zip(blank, *limits, strict=True)
         ends = {"low": np.fmax.reduce(lows), "high": np.fmin.reduce(highs)}
         columns: dict[Hashable, np.ndarray] = {
-            f"{name}_{side}": end[..., index]
+            f"{name}_{side}": end[..., index].ravel()
             for index, name in enumerate(roles.outcomes)
             for side, end in ends.items()
         }
-        return future_table(history, grid, 1, columns)
+        return pd.concat([keys, pd.DataFrame(columns)], axis=1)
 
     return Plan(
         future_table(history, grid, 1 - roles.lag, treatments),

@@ -17,7 +17,7 @@ from ctplan.planning._objectives import Objective, Problem, Verdict
 # In nats: what a second start, or one step's departure from usual care, must gain.
 _RETRY_GAIN, _DEPARTURE_COST = 0.1, 1e-3
 _AS_GOOD = 0.02
-_APPROACH, _POLISH = (0.0,) * 8, (0.0,) * 3
+_APPROACH, _RETRY, _POLISH = (0.0,) * 8, (0.0,) * 4, (0.0,) * 3
 _PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0, 0.0)
 _PREFER_CHEAP = (1.0,) * 4 + (0.5, 0.5, 0.25, 0.1) + (0.0,) * 4
 _TYPICAL_STARTS = 64
@@ -33,7 +33,9 @@ def plan_by_forecast(problem: Problem) -> Tensor:
     objective = Objective(problem, plan)
     if is_dose.any():
         plan = _start_within_support(objective, plan)
-        plan = refine_doses(objective, plan, is_dose, _APPROACH)
+        # The steps that reduce doubt approach the target as well.
+        pulls = _APPROACH if problem.doubt is None else _APPROACH[:4]
+        plan = refine_doses(objective, plan, is_dose, pulls)
         plan = _retry_from_middle(objective, plan, is_dose)
         plan = _move_to_preferred(objective, plan, is_dose)
         plan = reduce_doubt(objective, plan, is_dose)
@@ -133,7 +135,7 @@ def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> T
         objective = Objective(problem.select(rows), objective.reference[rows])
     else:
         rows = np.arange(len(plan))
-    retried = refine_doses(objective, probes[rows, 0], is_dose, _APPROACH[:6])
+    retried = refine_doses(objective, probes[rows, 0], is_dose, _RETRY)
     better = objective.total(retried) < before[rows] - _RETRY_GAIN
     plan = plan.clone()
     plan[rows] = retried.where(better[:, None, None], plan[rows])

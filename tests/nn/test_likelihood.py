@@ -4,7 +4,10 @@ import torch
 from torch.distributions import MultivariateNormal
 from torch.testing import assert_close
 
-from ctplan.nn.likelihood import infer_effects, robust_nll
+from ctplan.nn.likelihood import infer_effects
+from ctplan.nn.link import Link
+
+STRAIGHT = Link(torch.tensor([1e-9], dtype=torch.double))
 
 
 def problem():
@@ -18,9 +21,10 @@ def problem():
 def test_without_outliers_the_bound_is_the_exact_marginal_likelihood():
     residuals, loadings, variance = problem()
     cutoff = torch.tensor([1e9])
-    effects = infer_effects(residuals, loadings, variance, variance > 0, cutoff)
-    errors = effects.squared_errors(residuals, loadings)
-    bound = robust_nll(errors, variance, cutoff).sum() + effects.divergence().sum()
+    effects, nll = infer_effects(
+        residuals, loadings, variance, variance > 0, cutoff, STRAIGHT
+    )
+    bound = nll.sum() + effects.divergence().sum()
 
     design = loadings[0, :, 0]
     exact = MultivariateNormal(
@@ -32,7 +36,23 @@ def test_without_outliers_the_bound_is_the_exact_marginal_likelihood():
 
 def test_a_wild_reading_barely_moves_the_effects():
     residuals, loadings, variance = problem()
-    rest = loadings, variance, variance > 0, torch.tensor([16.0])
-    clean = infer_effects(residuals, *rest).mean
+    rest = loadings, variance, variance > 0, torch.tensor([16.0]), STRAIGHT
+    clean = infer_effects(residuals, *rest)[0].mean
     residuals[0, 7] = 500
-    assert_close(infer_effects(residuals, *rest).mean, clean, atol=0.05, rtol=0)
+    assert_close(infer_effects(residuals, *rest)[0].mean, clean, atol=0.05, rtol=0)
+
+
+def test_a_share_killed_is_recovered_from_falls_on_a_log_scale():
+    doses = torch.linspace(0.1, 1, 10).view(1, 10, 1)
+    falls, variance = (1 - 0.9 * doses).log(), torch.full_like(doses, 1e-4)
+    rest = variance, doses > 0, torch.tensor([16.0]), Link(torch.ones(1))
+    effects, _ = infer_effects(falls, doses[..., None], *rest)
+    assert_close(effects.mean.item(), -0.9, atol=1e-3, rtol=0)
+
+
+def test_the_link_inverts_and_knows_its_slope_beyond_the_bend_too():
+    link = Link(torch.tensor([-0.5, 0.2], dtype=torch.double))
+    inputs = torch.linspace(-30, 30, 61).double()[:, None].repeat(1, 2).requires_grad_()
+    curve, slope = link(inputs)
+    assert_close(link.invert(curve), inputs)
+    assert_close(torch.autograd.grad(curve.sum(), inputs)[0], slope)
