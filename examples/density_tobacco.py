@@ -16,7 +16,14 @@ COVARIATES = ["lnincome", "age15to24", "retprice", "beer"]
 
 
 def read_states(path):
-    states = pd.read_csv(path).dropna(how="all").drop_duplicates()
+    columns = ["state", "year", "treated", "cigsale_tbot", *COVARIATES]
+    states = pd.read_csv(path, usecols=columns).dropna(how="all").drop_duplicates()
+    years = states["state"].value_counts(dropna=False)
+    if years.nunique() > 1:
+        raise ValueError(
+            f"The state {years.idxmin()!r} has {years.min()} of {years.max()} years. "
+            "Correct its spelling, or remove it."
+        )
     states = states.sort_values(["state", "year"])
     filled = (
         states.groupby("state")[COVARIATES].ffill().groupby(states["state"]).bfill()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -16,6 +16,18 @@ _TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _NUMBER_WITH_COMMA = re.compile(r"[+-]?[\d.]*\d,[\d.,]+")
 _NUMBER_WITH_UNIT = re.compile(r"[\d.]+ ?([a-zμ%/]+)")
+
+
+def name_subject(table: pd.DataFrame, subject: Sequence[Hashable], row: int) -> str:
+    """Name a row by the ids in its `subject` columns."""
+    ids = [table[name].iloc[[row]].tolist()[0] for name in subject]
+    return f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r}"
+
+
+def name_row(table: pd.DataFrame, keys: Sequence[Hashable], row: int) -> str:
+    """Name a row by its `keys`: the subject's columns, then the time's."""
+    *subject, time = keys
+    return f"{name_subject(table, subject, row)} at {time} {table[time].iloc[row]}"
 
 
 def cell_key(cell: object) -> Key | None:

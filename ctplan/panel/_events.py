@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ctplan.panel._cells import holds_labels, read_numbers
+from ctplan.panel._cells import holds_labels, name_row, read_numbers
 from ctplan.panel._roles import select_columns
 
 
@@ -44,14 +45,8 @@ def spread_events(
 def _add_simultaneous(
     part: pd.DataFrame, keys: Sequence[Hashable], name: Hashable
 ) -> pd.DataFrame:
-    def locate(row: int) -> str:
-        *ids, time = part[list(keys)].iloc[row].tolist()
-        return (
-            f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r} at {keys[-1]} {time}"
-        )
-
     part = part.copy()
-    part[name] = read_numbers(name, part[name], locate)
+    part[name] = read_numbers(name, part[name], partial(name_row, part, keys))
     part = part.drop_duplicates([*keys, name])
     by_time = part.groupby(list(keys), dropna=False, observed=True)[name]
     part[name] = by_time.transform("sum", min_count=1)

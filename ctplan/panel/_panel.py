@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ctplan.panel._cells import name_row, name_subject
 from ctplan.panel._events import spread_events
 from ctplan.panel._regrid import Regridder
 from ctplan.panel._roles import Names, Roles, as_names, select_columns
@@ -278,13 +279,11 @@ class Panel:
 
     def name_subject(self, row: int) -> str:
         """Name a row of `table` by its subject."""
-        ids = [self.table[name].iloc[[row]].tolist()[0] for name in self.roles.subject]
-        return f"subject {ids[0] if len(ids) == 1 else tuple(ids)!r}"
+        return name_subject(self.table, self.roles.subject, row)
 
     def locate(self, row: int) -> str:
         """Name a row of `table` by its subject and time."""
-        time = self.table[self.roles.time].iloc[row]
-        return f"{self.name_subject(row)} at {self.roles.time} {time}"
+        return name_row(self.table, (*self.roles.subject, self.roles.time), row)
 
     def _take(self, chosen: np.ndarray, n_rows: np.ndarray) -> Self:
         part = self._with_rows(ranges(self.first_rows[chosen], n_rows), n_rows)

@@ -103,6 +103,14 @@ class TimeGrid:
         total = np.cumsum(whole.astype(np.int64))
         return total - np.repeat(total[panel.first_rows], panel.n_rows)
 
+    def rows(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """Lay subjects end to end; return each row's step and each subject's length."""
+        positions = self.positions(panel)
+        lengths = positions[panel.last_rows] + 1
+        return positions + np.repeat(
+            np.cumsum(lengths) - lengths, panel.n_rows
+        ), lengths
+
     def zero(self, times: pd.Series) -> pd.Series:
         """Return a time that is on the grid: 0, or midnight on a Monday."""
         first = times.iloc[:1]

@@ -159,10 +159,7 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
             One for each subject. Its ``padded`` method gives tensors and masks.
         """
         panel, roles = self.as_panel(X), self.roles_
-        positions = self.grid_.positions(panel)
-        lengths = positions[panel.last_rows] + 1
-        starts = np.cumsum(lengths) - lengths
-        rows = positions + np.repeat(starts, panel.n_rows)
+        rows, lengths = self.grid_.rows(panel)
         values, treatments = (
             np.full((lengths.sum(), len(names)), np.nan, dtype=np.float32)
             for names in (roles.measured, roles.treatments)
@@ -184,7 +181,12 @@ class PanelTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
             ages = np.zeros_like(values)
             ages[rows] = panel.ages[list(roles.measured)]
         return Sequences(
-            values, treatments, static.astype(np.float32), starts, lengths, ages
+            values,
+            treatments,
+            static.astype(np.float32),
+            rows[panel.first_rows],
+            lengths,
+            ages,
         )
 
     def as_panel(self, X: Panel | pd.DataFrame) -> Panel:

@@ -39,9 +39,7 @@ class Backtest:
             )
         # From the table, since scaling may have rounded or clipped a value.
         values = np.full((len(sequences.values), len(outcomes)), np.nan)
-        rows = transformer.grid_.positions(panel) + sequences.starts.repeat(
-            panel.n_rows
-        )
+        rows, _ = transformer.grid_.rows(panel)
         values[rows] = panel.table[outcomes]
         self.truth, last = windows.outcomes(values), windows.histories.latest(values)
         typical = transformer.units_.decode_outcomes(np.zeros(len(outcomes)))
