@@ -31,7 +31,7 @@ def test_without_outliers_the_bound_is_the_exact_marginal_likelihood():
         torch.zeros(30), design @ design.T + variance.ravel().diag()
     )
     expected = -exact.log_prob(residuals.ravel()) - 15 * math.log(2 * math.pi)
-    assert_close(bound, expected, atol=1e-2, rtol=0)
+    assert_close(bound.float(), expected, atol=1e-2, rtol=0)
 
 
 def test_a_wild_reading_barely_moves_the_effects():

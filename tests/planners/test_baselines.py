@@ -59,10 +59,11 @@ def test_the_effect_under_feedback_needs_the_covariates_forecast(planner_class):
 )
 def test_a_new_adversary_does_worse_on_a_balanced_representation(planner_class):
     panel, explained = STRONG.until(5), []
+    # These data hardly need a transformer, which the default decay would empty.
+    decay = 0.01 if planner_class in (CTPlanner, EDCTPlanner) else "auto"
+    settings = {"hidden_size": 8, "max_epochs": 40, "weight_decay": decay}
     for balance in (0, 1):
-        planner = fit(
-            planner_class, panel, balance=balance, hidden_size=8, max_epochs=40
-        )
+        planner = fit(planner_class, panel, balance=balance, **settings)
         batch, steps = prepared(planner, panel)
         backbone, inputs = planner.model_.backbone, (steps.features, steps.actions)
         summary, _ = (
@@ -72,6 +73,7 @@ def test_a_new_adversary_does_worse_on_a_balanced_representation(planner_class):
         )
         pairs = summary.flatten(0, 1).numpy(), batch.treatments[:, 1:].ravel().numpy()
         explained.append(Ridge(alpha=20).fit(*pairs).score(*pairs))
+    assert explained[0] > 0.05
     assert explained[1] < 0.8 * explained[0]
 
 
