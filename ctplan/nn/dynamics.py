@@ -279,16 +279,17 @@ class Dynamics(nn.Module, ABC):
         return torch.stack(levels, 2)[..., :n_outcomes], std[..., :n_outcomes]
 
     def doubt(self, state: State, treatments: Tensor) -> Tensor:
-        """Return the variance that comes from the unknown effects, and from noise.
+        """Return the outcomes, and their variance from unknown effects and from noise.
 
-        Takes plans as `rollout` does, and stacks both for every step and outcome.
+        Takes plans as `rollout` does, and stacks all three.
         """
-        changes = [change for _, change in self._follow(state, treatments)]
+        levels, changes = zip(*self._follow(state, treatments), strict=True)
         _, variances, loadings = (
             torch.stack(parts, 2).cumsum(2) for parts in zip(*changes, strict=True)
         )
         exposures = loadings[..., None, :] @ state.effects.root[:, :, None]
-        parts = torch.stack([exposures.square().sum((-1, -2)), variances])
+        unknown = exposures.square().sum((-1, -2))
+        parts = torch.stack([torch.stack(levels, 2), unknown, variances])
         return parts[..., : self.layout.n_outcomes]
 
     def _follow(

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm, qmc, rankdata, t
+from scipy import special
+from scipy.stats import qmc, rankdata, t
 
 # Errors are tabulated at these normal scores, and extended linearly beyond them.
 _SCORES = np.linspace(-2.4, 2.4, 25)
@@ -39,7 +40,7 @@ class Calibration:
         """
         widening = (
             t.ppf(0.95, max(n_subjects, 3))
-            / norm.ppf(0.95)
+            / special.ndtri(0.95)
             * np.sqrt(1 + 1 / n_subjects)
         )
         _, horizon, n_outcomes = errors.shape
@@ -51,7 +52,7 @@ class Calibration:
             table = _SCORES
             for step, column in enumerate(errors[:, :, outcome].T):
                 if len(seen := column[~np.isnan(column)]) >= _MIN_ERRORS:
-                    table = np.quantile(seen, norm.cdf(_SCORES), method="weibull")
+                    table = np.quantile(seen, special.ndtr(_SCORES), method="weibull")
                     table = np.median(seen) + widening[step] * (table - np.median(seen))
                 quantiles[step, outcome] = table
         return cls(quantiles, _copula_root(errors))
@@ -59,7 +60,7 @@ class Calibration:
     def quantile(self, level: float | np.ndarray, horizon: int) -> np.ndarray:
         """Return the errors at some levels, with shape (..., horizon, outcomes)."""
         shape = (*np.shape(level), horizon, self.quantiles.shape[1])
-        return self._at(np.broadcast_to(norm.ppf(level)[..., None, None], shape))
+        return self._at(np.broadcast_to(special.ndtri(level)[..., None, None], shape))
 
     def interval(self, coverage: float, horizon: int) -> np.ndarray:
         """Return the two ends of a central interval, which holds the forecast."""
@@ -78,7 +79,9 @@ class Calibration:
     def even_sample(self, horizon: int) -> np.ndarray:
         """Return the same evenly spread trajectories at every call."""
         sobol = qmc.Sobol(horizon * self.quantiles.shape[1], rng=0)
-        return self._correlate(norm.ppf(sobol.random(_N_DRAWS).clip(1e-9, 1 - 1e-9)))
+        return self._correlate(
+            special.ndtri(sobol.random(_N_DRAWS).clip(1e-9, 1 - 1e-9))
+        )
 
     def _correlate(self, normal: np.ndarray) -> np.ndarray:
         size = normal.shape[1]
@@ -99,7 +102,7 @@ def _copula_root(errors: np.ndarray) -> np.ndarray:
     n_windows, horizon, n_outcomes = errors.shape
     columns = errors.reshape(n_windows, horizon * n_outcomes)
     ranks = rankdata(columns, axis=0, nan_policy="omit") if n_windows else columns
-    scores = norm.ppf(ranks / (np.isfinite(columns).sum(axis=0) + 1))
+    scores = special.ndtri(ranks / (np.isfinite(columns).sum(axis=0) + 1))
     measured = pd.DataFrame(scores).corr(min_periods=_MIN_ERRORS).to_numpy()
     # Where too few pairs were seen, assume that errors add up as in a random walk.
     steps = np.arange(1, horizon + 1)

@@ -24,8 +24,7 @@ def reduce_doubt(objective: Objective, plan: Tensor, movable: Tensor) -> Tensor:
         return plan
     moved = plan
     for _ in range(_N_STEPS):
-        measures, jacobian = objective.linearise(moved)
-        lean = _newton_step(objective, moved, movable, jacobian)
+        measures, jacobian, lean = _newton_step(objective, moved, movable)
         damping, radius = (
             measures.new_full((len(plan),), x) for x in (_DAMPING, MAX_STEP)
         )
@@ -37,24 +36,27 @@ def reduce_doubt(objective: Objective, plan: Tensor, movable: Tensor) -> Tensor:
 
 
 def _newton_step(
-    objective: Objective, plan: Tensor, movable: Tensor, jacobian: Tensor
-) -> Tensor:
-    """Step down the log-variance, in directions that leave the forecast as it is."""
-    problem, size = objective.problem, objective.n_targets
-    assert problem.doubt is not None
-    with torch.enable_grad():
-        tracked = plan[:, None].clone().requires_grad_()
-        parts = problem.doubt(problem.state, tracked).flatten(2)
-        unknown, noise = parts[..., objective.cells[:size]]
-        (slope,) = torch.autograd.grad((unknown + noise).log().mean(1).sum(), tracked)
+    objective: Objective, plan: Tensor, movable: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Step down the log-variance, in directions that leave the forecast as it is.
+
+    The measures and their Jacobian come first, since the same rollout gives them.
+    """
+    problem, size, shares = objective.problem, objective.n_targets, []
+
+    def follow(plans: Tensor) -> tuple[Tensor, Tensor]:
+        assert problem.doubt is not None
+        parts = problem.doubt(problem.state, plans)
+        unknown, noise = parts[1:].flatten(3)[..., objective.cells[:size]]
+        shares.append((unknown / (unknown + noise)).detach()[:, -1].mean(1))
+        return parts[0], (unknown + noise).log().mean(2)
+
+    measures, jacobian = objective.linearise(plan, follow)
     free = movable.repeat(plan.shape[1])
-    slope, rows = (
-        (slope.flatten(1) * free).double()[..., None],
-        jacobian[:, :size] * free,
-    )
+    slope, rows = (jacobian[:, -1] * free)[..., None], jacobian[:, :size] * free
     normal = rows @ rows.mT + 10 * _DAMPING * torch.eye(size).to(rows)
     slope = (slope - rows.mT @ torch.linalg.solve(normal, rows @ slope))[..., 0]
     # Only the unknown share can be removed, and it is about quadratic in the doses.
-    share = (unknown / (unknown + noise)).mean(1) + 1e-9
-    curvature = slope.square().sum(1) / (2 * share) + 2 * _PRICE / free.sum()
-    return (-slope / curvature[:, None]).view_as(plan)
+    curvature = slope.square().sum(1) / (2 * shares[0] + 2e-9) + 2 * _PRICE / free.sum()
+    step = (-slope / curvature[:, None]).view_as(plan)
+    return measures[:, :-1], jacobian[:, :-1], step

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from scipy.stats import norm
+from scipy import special
 from torch import Tensor
 from torch.special import log_ndtr, ndtr
 
@@ -20,6 +20,9 @@ _CHANCE_TOLERANCE = 0.005
 BREACH_WEIGHT = 100.0
 _SPARE_CHANCE = 0.01
 _SPARE_SUPPORT = 0.98
+
+Follow = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""Gives plans' outcomes, and one further measure of each plan."""
 
 
 class Forecaster(Protocol):
@@ -61,7 +64,7 @@ class Problem:
     usual: Tensor
     max_surprise: float
     doubt: Callable[[Any, Tensor], Tensor] | None = None
-    """The variance of plans' outcomes from not knowing a subject, and from noise."""
+    """Plans' outcomes, and their variance from not knowing a subject and from noise."""
     select: Callable[[np.ndarray], "Problem"] | None = None
     """Poses the problem again for some of its subjects."""
 
@@ -116,7 +119,9 @@ class Objective:
         mean, std = problem.model.forecast(problem.state, reference)
         self.mean, self.std = mean.double(), std.double()
         self.offset = self.mean - path
-        levels = problem.calibration.quantile(norm.cdf([-1, 0, 1]), reference.shape[1])
+        levels = problem.calibration.quantile(
+            special.ndtr([-1, 0, 1]), reference.shape[1]
+        )
         below, median, above = problem.tensor(levels)
         spread = ((above - below) / 2).clamp(min=1e-3)
 
@@ -136,7 +141,7 @@ class Objective:
             self.margins.append(margin)
             own = np.flatnonzero(~np.isnan(limits.low[0]))
             tails = problem.calibration.quantile(
-                norm.cdf([-margin, margin]), mean.shape[1]
+                special.ndtr([-margin, margin]), mean.shape[1]
             )
             low, high = (
                 problem.tensor(limits) / self.std - problem.tensor(tails)
@@ -153,9 +158,7 @@ class Objective:
 
     def forecasts(self, plans: Tensor) -> Tensor:
         """Return the measures other than surprise, as (subjects, plans, cells)."""
-        outcomes, _ = self.problem.model.rollout(self.problem.state, plans)
-        corrected = (outcomes + self.offset[:, None]).flatten(2)
-        return corrected[..., self.cells] / self.units[:, None]
+        return self._in_units(self.problem.model.rollout(self.problem.state, plans)[0])
 
     def surprise(self, plans: Tensor) -> Tensor:
         total = self.problem.care.surprise(self.problem.context, plans)
@@ -190,18 +193,34 @@ class Objective:
         return torch.where(self.is_point[:, None], low.square() / 2, -inside).sum(-1)
 
     @torch.enable_grad()
-    def linearise(self, plan: Tensor) -> tuple[Tensor, Tensor]:
-        """One copy of the plan for each cell gives the Jacobian in one pass."""
+    def linearise(
+        self, plan: Tensor, follow: Follow | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """One copy of the plan for each cell gives the Jacobian in one pass.
+
+        `follow` stands in for the rollout, and its own measure is put last.
+        """
         _, firsts, owners = np.unique(
             self.cells, return_index=True, return_inverse=True
         )
-        size = len(firsts)
-        copies = plan[:, None].repeat(1, size + 1, 1, 1).requires_grad_()
-        forecasts = self.forecasts(copies[:, :-1])[:, np.arange(size), firsts]
-        measures = torch.cat([forecasts, self.surprise(copies[:, -1:])[:, 0]], 1)
+        size, n_others = len(firsts), 1 if follow is None else 2
+        copies = plan[:, None].repeat(1, size + n_others, 1, 1).requires_grad_()
+        others = [self.surprise(copies[:, -1:])[:, 0]]
+        if follow is None:
+            forecasts = self.forecasts(copies[:, :-1])
+        else:
+            outcomes, own = follow(copies[:, :-1])
+            forecasts = self._in_units(outcomes)
+            others.append(own[:, -1:])
+        forecasts = forecasts[:, np.arange(size), firsts]
+        measures = torch.cat([forecasts, *reversed(others)], 1)
         (jacobian,) = torch.autograd.grad(measures.sum(), copies)
-        rows = np.append(owners, size)
+        rows = np.append(owners, [-1, -2][:n_others])
         return measures.detach()[:, rows], jacobian.flatten(2).double()[:, rows]
+
+    def _in_units(self, outcomes: Tensor) -> Tensor:
+        corrected = (outcomes + self.offset[:, None]).flatten(2)
+        return corrected[..., self.cells] / self.units[:, None]
 
     def _margin(self, number: int, earlier: "Objective | None") -> np.ndarray:
         """Choose how far, as a normal score, each step stays inside a corridor.
@@ -211,13 +230,13 @@ class Objective:
         """
         limits, probability = self.problem.request.corridors[number]
         wanted = probability + min(_SPARE_CHANCE, (1 - probability) / 4)
-        widest = norm.ppf((1 + wanted ** (1 / limits.low.shape[1])) / 2)
+        widest = special.ndtri((1 + wanted ** (1 / limits.low.shape[1])) / 2)
         if earlier is None:
-            return np.full(len(limits.low), (widest + norm.ppf(wanted)) / 2)
+            return np.full(len(limits.low), (widest + special.ndtri(wanted)) / 2)
         mean, std = self.mean.cpu().numpy(), self.std.cpu().numpy()
         chance = chance_within(limits, mean, std, self.problem.errors)
-        gain = norm.ppf(wanted) - norm.ppf(chance.clip(1e-3, 1 - 1e-3))
-        return np.clip(earlier.margins[number] + gain, norm.ppf(wanted), widest)
+        gain = special.ndtri(wanted) - special.ndtri(chance.clip(1e-3, 1 - 1e-3))
+        return np.clip(earlier.margins[number] + gain, special.ndtri(wanted), widest)
 
 
 def _equally_good(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:

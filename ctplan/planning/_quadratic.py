@@ -29,13 +29,12 @@ def nearest_within(
 
     inverse = torch.linalg.inv(identity + _STIFFNESS * matrix.mT @ matrix)
     projection = matrix @ inverse
-    pull, base = (
-        _STIFFNESS * projection @ matrix.mT,
-        (projection * anchor[:, None]).sum(-1),
-    )
-    shifted = (matrix * anchor[:, None]).sum(-1)
+    pull = (_STIFFNESS * projection @ matrix.mT).mT
+    # As rows, so that each iteration's product and sum are one call.
+    anchor, low, high, yields = (row[:, None] for row in (anchor, low, high, yields))
+    base, shifted = anchor @ projection.mT, anchor @ matrix.mT
     for _ in range(_ITERATIONS):
         split = shifted.clamp(low, high).lerp(shifted, yields)
-        fitted = base + (pull @ (2 * split - shifted)[..., None])[..., 0]
-        shifted = shifted + 1.7 * (fitted - split)
-    return shifted[:, rows.shape[1] :].clamp(*box)
+        fitted = base.baddbmm(shifted.lerp(split, 2), pull)
+        shifted = shifted.add(fitted - split, alpha=1.7)
+    return shifted[:, 0, rows.shape[1] :].clamp(*box)

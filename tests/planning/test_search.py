@@ -184,7 +184,8 @@ def test_descent_minimises_any_loss():
 def test_of_two_doses_that_reach_a_point_the_better_known_is_preferred():
     def doubt(state, doses):
         unknown = doses[..., :1].cumsum(-2).square()
-        return torch.stack([unknown, torch.full_like(unknown, 0.1)])
+        outcomes = weighted(doses).cumsum(-2)
+        return torch.stack([outcomes, unknown, torch.full_like(unknown, 0.1)])
 
     def plan_for(target):
         problem = pose(weighted, target, {"a": 0.3, "b": 0.3})
