@@ -1,6 +1,7 @@
 """The search over doses: a sequence of linearised problems."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,16 +16,21 @@ _SETTLED = 1e-4
 _SAVING_STEP = 0.5
 
 
+class Found(NamedTuple):
+    """A plan for each subject, with its measures."""
+
+    plan: Tensor
+    measures: Tensor
+
+
 def refine_doses(
     objective: Objective, plan: Tensor, movable: Tensor, pulls: Sequence[float]
-) -> Tensor:
+) -> Found:
     """Take damped Gauss-Newton steps, each the smallest that would meet the limits.
 
     There is one step for each of `pulls`, which says how far that step also leans
     towards the preferred plan, whatever that costs. Only `movable` treatments change.
     """
-    if not movable.any():
-        return plan
     feasible = objective.problem.request.feasible
     measures, jacobian = objective.linearise(plan)
     damping = measures.new_full((len(plan),), 0.01)
@@ -55,7 +61,7 @@ def refine_doses(
             damping = torch.where(better, damping / 4, (damping * 8).clamp(min=1))
             shorter = step.flatten(1).abs().amax(1) / 2
             radius = (1.5 * radius).clamp(max=MAX_STEP).where(better, shorter)
-    return plan
+    return Found(plan, measures)
 
 
 def linear_correction(

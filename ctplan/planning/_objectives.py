@@ -175,9 +175,9 @@ class Objective:
         halves = (self.excess(measures).square() / 2).tensor_split([self.n_targets], -1)
         return Verdict(*(half.sum(-1) for half in halves))
 
-    def total(self, plan: Tensor) -> Tensor:
-        """Judge one plan for each subject; lower is better."""
-        return self.judge(self.measures(plan[:, None])).total[:, 0]
+    def total(self, measures: Tensor) -> Tensor:
+        """Judge one plan's measures for each subject; lower is better."""
+        return self.judge(measures[:, None]).total[:, 0]
 
     def target_loss(self, measures: Tensor) -> Tensor:
         """The target's negative log-likelihood, with its cells taken as independent."""

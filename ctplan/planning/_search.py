@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ctplan.panel import Dose
 from ctplan.planning._choices import Loss, in_parts, search_choices
-from ctplan.planning._doses import linear_correction, refine_doses
+from ctplan.planning._doses import Found, linear_correction, refine_doses
 from ctplan.planning._doubt import reduce_doubt
 from ctplan.planning._objectives import Objective, Problem, Verdict
 
@@ -35,13 +35,13 @@ def plan_by_forecast(problem: Problem) -> Tensor:
         plan = _start_within_support(objective, plan)
         # The steps that reduce doubt approach the target as well.
         pulls = _APPROACH if problem.doubt is None else _APPROACH[:4]
-        plan = refine_doses(objective, plan, is_dose, pulls)
-        plan = _retry_from_middle(objective, plan, is_dose)
-        plan = _move_to_preferred(objective, plan, is_dose)
+        found = refine_doses(objective, plan, is_dose, pulls)
+        found = _retry_from_middle(objective, found, is_dose)
+        plan = _move_to_preferred(objective, found, is_dose)
         plan = reduce_doubt(objective, plan, is_dose)
         for _ in range(2 if request.corridors else 1):
             objective = Objective(problem, plan, objective)
-            plan = refine_doses(objective, plan, is_dose, _POLISH)
+            plan = refine_doses(objective, plan, is_dose, _POLISH).plan
     if not is_continuous.all():
         plan = _choose(objective, feasible.repair(plan), is_continuous)
     return keep_supported(problem, plan)
@@ -119,41 +119,45 @@ def _start_within_support(objective: Objective, plan: Tensor) -> Tensor:
     return best.where(unusual[:, None, None], plan)
 
 
-def _retry_from_middle(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
+def _retry_from_middle(objective: Objective, found: Found, is_dose: Tensor) -> Found:
     """Rescue plans that stalled where the response is flat, as it often is near 0."""
+    (plan, measures), before = found, objective.total(found.measures)
+    if not (misses := before >= _RETRY_GAIN).any():
+        return found
     problem, middle = objective.problem, plan.where(~is_dose, 0.5)
     probes = torch.stack([middle, plan.maximum(middle), plan.minimum(middle)], 1)
     probes = problem.request.feasible.repair(probes, relaxed=True)
-    measures = objective.measures(torch.cat([plan[:, None], probes], 1))
-    before, excess = objective.judge(measures).total[:, 0], objective.excess(measures)
+    excess = objective.excess(measures[:, None])
     # If no probe moves the right way, the target is simply out of reach.
-    helps = ((excess[:, 1:] - excess[:, :1]) * excess[:, :1]).sum(2) < -_RETRY_GAIN
-    rows = np.flatnonzero(((before >= _RETRY_GAIN) & helps.any(1)).cpu())
+    moves = objective.excess(objective.measures(probes)) - excess
+    helps = (moves * excess).sum(2) < -_RETRY_GAIN
+    rows = np.flatnonzero((misses & helps.any(1)).cpu())
     if not len(rows):
-        return plan
+        return found
     if len(rows) < len(plan) and problem.select is not None:
         objective = Objective(problem.select(rows), objective.reference[rows])
     else:
         rows = np.arange(len(plan))
     retried = refine_doses(objective, probes[rows, 0], is_dose, _RETRY)
-    better = objective.total(retried) < before[rows] - _RETRY_GAIN
-    plan = plan.clone()
-    plan[rows] = retried.where(better[:, None, None], plan[rows])
-    return plan
+    better = objective.total(retried.measures) < before[rows] - _RETRY_GAIN
+    plan, measures = plan.clone(), measures.clone()
+    plan[rows] = retried.plan.where(better[:, None, None], plan[rows])
+    measures[rows] = retried.measures.where(better[:, None], measures[rows])
+    return Found(plan, measures)
 
 
-def _move_to_preferred(objective: Objective, plan: Tensor, is_dose: Tensor) -> Tensor:
+def _move_to_preferred(objective: Objective, found: Found, is_dose: Tensor) -> Tensor:
     """Move among equally good plans. The shortest steps to a point need no more."""
     is_priced = objective.problem.request.prices is not None
     if objective.is_point.all() and not is_priced:
-        return plan
+        return found.plan
     moved = refine_doses(
-        objective, plan, is_dose, _PREFER_CHEAP if is_priced else _PREFER_USUAL
+        objective, found.plan, is_dose, _PREFER_CHEAP if is_priced else _PREFER_USUAL
     )
-    as_good = objective.total(moved) < objective.total(plan) + _AS_GOOD
+    loss = objective.total(moved.measures) - objective.total(found.measures)
     # In a batch that mixes points and ranges, a point's plan is as it would be alone.
-    moves = as_good & (is_priced | ~objective.is_point.all(1))
-    return moved.where(moves[:, None, None], plan)
+    moves = (loss < _AS_GOOD) & (is_priced | ~objective.is_point.all(1))
+    return moved.plan.where(moves[:, None, None], found.plan)
 
 
 def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor:
@@ -171,14 +175,14 @@ def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor
 
     if not is_continuous.any():
         return search_choices(loss, plan, problem.request.feasible)
-    plan = refine_doses(objective, plan, is_continuous, _POLISH)
+    plan = refine_doses(objective, plan, is_continuous, _POLISH).plan
     correct = linear_correction(objective, plan, is_continuous)
     switched = search_choices(
         lambda plans: loss(plans, correct(objective.measures(plans))),
         plan,
         problem.request.feasible,
     )
-    switched = refine_doses(objective, switched, is_continuous, _APPROACH)
+    switched = refine_doses(objective, switched, is_continuous, _APPROACH).plan
     before, after = loss(torch.stack([plan, switched], 1)).T
     return switched.where((after < before)[:, None, None], plan)
 
