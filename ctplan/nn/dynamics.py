@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
+from ctplan.nn.gaps import bridge_gaps
 from ctplan.nn.head import Change, Head, count_features, feature_groups, join_features
 from ctplan.nn.layout import ActionEncoder, Batch, Layout
 from ctplan.nn.likelihood import Effects, infer_effects
 from ctplan.nn.readings import Readings, sum_between_readings, track
+from ctplan.nn.state import State
 
 _OUTLIER_CUTOFF = 4.0**2
 
@@ -24,23 +26,6 @@ class Steps(NamedTuple):
     anchors: Tensor
     features: Tensor
     actions: Tensor
-
-
-class State(NamedTuple):
-    """A history, encoded. Apart from `memory`, the second axis is for paths."""
-
-    memory: Memory
-    readings: Readings
-    last_action: Tensor
-    static: Tensor
-    level: Tensor
-    """Each variable's present value: measured, or carried on by the model."""
-    variance: Tensor
-    loadings: Tensor
-    """Noise and exposure to the effects, summed since the last real reading."""
-    effects: Effects
-    depth: int = 0
-    """The number of steps taken since the origin."""
 
 
 class Dynamics(nn.Module, ABC):
@@ -188,7 +173,10 @@ class Dynamics(nn.Module, ABC):
 
     def encode(self, **tensors: Tensor) -> State:
         """Reduce histories to their states at the origin, each one's last step."""
-        batch = Batch(**tensors)
+        return bridge_gaps(self.summarise, Batch(**tensors), self.layout)
+
+    def summarise(self, batch: Batch) -> State:
+        """Do `encode` for histories whose gaps are like those of training."""
         steps = self.prepare(batch)
         origins = batch.lengths - 1
         summary, memory = self.remember(steps, origins)
@@ -335,7 +323,8 @@ class Dynamics(nn.Module, ABC):
             std = (means.var(1, correction=0) + variances.mean(1)).sqrt()
         # A spread that comes from possible falls must not promise impossible rises.
         steps = torch.arange(1, mean.shape[1] + 1, device=mean.device)[:, None]
-        ceiling = state.level + steps * self.change_limits[1] * self.change_scales
+        rise = steps * self.change_limits[1] + 2 * state.doubt_of_level()
+        ceiling = state.level + rise * self.change_scales
         room = (ceiling[..., : mean.shape[2]] - mean) / 2
         return mean, std.minimum(room.maximum(self.change_scales[: mean.shape[2]]))
 

@@ -42,12 +42,13 @@ class Batch(NamedTuple):
             values, observed, treatments, known, self.static, self.lengths, self.ages
         )
 
-    def head(self, n_steps: int) -> "Batch":
-        """Keep the first steps, and pad to two if there are fewer."""
-        steps = torch.arange(max(n_steps, 2), device=self.values.device)[:, None]
-        first = self.along_time(lambda part: part[:, : len(steps)])
-        first = first._replace(lengths=self.lengths.clamp(max=n_steps))
-        return first.masked(steps < n_steps, steps < n_steps)
+    def head(self, n_steps: int | Tensor) -> "Batch":
+        """Keep the first steps of all or of each, and pad to two if there are fewer."""
+        counts = torch.as_tensor(n_steps, device=self.lengths.device)
+        first = self.along_time(lambda part: part[:, : max(int(counts.max()), 2)])
+        steps = torch.arange(first.values.shape[1], device=counts.device)
+        kept = (steps < counts[..., None])[..., None]
+        return first._replace(lengths=self.lengths.minimum(counts)).masked(kept, kept)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Layout:
     """The share of its distance from the centre that a variable loses in a step."""
     intervals: tuple[float, ...]
     """The typical number of steps between readings of each variable."""
+    longest_gaps: tuple[float, ...]
+    """The most steps without a reading that training has taught a model to span."""
     typical_ages: tuple[float, ...]
     """How long before its step a reading of each variable is usually taken."""
     jumpy: tuple[bool, ...]

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from ctplan.nn.backbones import Recurrent
-from ctplan.nn.dynamics import Dynamics, State
+from ctplan.nn.dynamics import Dynamics
 from ctplan.nn.head import count_features
 from ctplan.nn.layers import Perceptron, frozen, masked_mean
 from ctplan.nn.layout import Batch, Layout
 from ctplan.nn.likelihood import robust_nll
 from ctplan.nn.policy import Policy
+from ctplan.nn.state import State
 
 _WINDOW_SHARE = 0.1
 _BOUND_PATHS = 4
@@ -94,7 +95,7 @@ class VCIP(Dynamics):
         seen = batch.observed[:, end, :n_outcomes]
         complete = seen.any(-1) & batch.known[:, window].flatten(1).all(-1)
 
-        state = self.encode(**batch.head(end - horizon + 1)._asdict())
+        state = self.summarise(batch.head(end - horizon + 1))
         state = self.draw(state, torch.randn_like(state.effects.mean))
         target = batch.values[:, end, :n_outcomes].where(seen, torch.nan)
         noise = torch.randn_like(batch.values[:, None, window])

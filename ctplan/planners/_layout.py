@@ -9,6 +9,7 @@ _SPARE_CHANGES = 4.0
 _MIN_CHANGE = 1e-4
 _MIN_REVERSION, _WILD = 0.1, 4.0
 _MIN_ACTION_SCALE = 1e-3
+_COMMON_GAPS = 0.99
 
 
 def measure_layout(
@@ -37,6 +38,10 @@ def measure_layout(
         change_limits=change_limits,
         reversions=tuple(_reversion(c[rows], owners) for c in sequences.values.T),
         intervals=intervals,
+        longest_gaps=tuple(
+            _longest_gap(column[rows], owners, interval)
+            for column, interval in zip(sequences.values.T, intervals, strict=True)
+        ),
         typical_ages=_typical_ages(sequences),
         jumpy=jumpy,
         n_options=n_options,
@@ -44,6 +49,15 @@ def measure_layout(
         action_scales=tuple(scales),
         knots=tuple(map(_knots, sequences.treatments.T, n_options)),
     )
+
+
+def _longest_gap(values: np.ndarray, owners: np.ndarray, interval: float) -> float:
+    """Count only gaps that a reading closes, since no other is ever scored."""
+    steps = np.flatnonzero(~np.isnan(values))
+    starts = np.searchsorted(owners, owners[steps])
+    gaps = np.minimum(np.diff(steps, prepend=-1), steps - starts + 1)
+    common = np.quantile(gaps, _COMMON_GAPS) if len(gaps) else 0
+    return float(max(common, interval))
 
 
 def _typical_ages(sequences: Sequences) -> tuple[float, ...]:

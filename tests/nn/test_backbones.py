@@ -21,6 +21,7 @@ LAYOUT = Layout(
     change_limits=((-99.0, 99.0),) * 2,
     reversions=(0.0, 0.0),
     intervals=(1.0, 1.0),
+    longest_gaps=(99.0, 99.0),
     typical_ages=(0.0, 0.0),
     jumpy=(False, False),
     n_options=(0,),

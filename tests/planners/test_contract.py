@@ -55,6 +55,30 @@ def test_each_kind_of_treatment_has_its_known_effect(learner, history):
     assert pressure(diet="rich") - pressure() == pytest.approx(1, abs=0.3)
 
 
+@pytest.mark.parametrize("n_readings", [0, 1, 30])
+def test_a_forecast_after_a_long_gap_stays_sound(learner, history, n_readings):
+    # Under these treatments pressure settles at 120, whatever it last was.
+    weeks = history[0].table.iloc[[0] * 60].assign(mg=50, walk=False, diet="plain")
+    weeks["date"] += pd.to_timedelta(np.arange(60), unit="W")
+    readings = {"pressure": 120.0, "weight": 70.0, "stress": 0.0}
+    weeks = weeks.assign(**readings).reset_index(drop=True)
+    weeks.loc[n_readings:, list(readings)] = np.nan
+    forecast = learner.predict(weeks, constant([0], 50)).iloc[-1]
+    assert forecast["pressure"] == pytest.approx(120, abs=1.5)
+    assert forecast["pressure_low"] < 120 < forecast["pressure_high"]
+
+
+def test_a_gap_is_bridged_as_it_would_be_alone(learner, history):
+    table = history.table
+    ages = table.groupby(["site", "id"]).cumcount(ascending=False)
+    stale = table.assign(pressure=table["pressure"].where(ages >= 3 * table["id"]))
+    together = learner.predict(stale, constant(history, 50)).groupby(["site", "id"])
+    for subject, rows in stale.groupby(["site", "id"]):
+        alone = learner.predict(rows, constant([subject], 50))
+        own = together.get_group(subject).reset_index(drop=True)
+        assert_frame_equal(own, alone, atol=1e-3)
+
+
 def test_two_outcomes_are_planned_together(learner, history):
     wanted = learner.predict(history, constant(history, 70, diet="rich"))
     target = wanted.groupby(["site", "id"])[["pressure", "weight"]].last()
