@@ -242,10 +242,15 @@ class BasePlanner(PanelEstimator):
         """
         return self._backtest(X).diagnose(self.support_, coverage)
 
-    def _read_history(self, history: Panel | pd.DataFrame) -> tuple[Panel, Sequences]:
+    def _read_records(self, records: Panel | pd.DataFrame) -> tuple[Panel, Sequences]:
         check_is_fitted(self, msg=_UNFITTED)
-        panel = self.transformer_.as_panel(history)
+        panel = self.transformer_.as_panel(records)
         return panel, self.transformer_.transform(panel)
+
+    def _read_history(self, history: Panel | pd.DataFrame) -> tuple[Panel, Sequences]:
+        panel, sequences = self._read_records(history)
+        self.support_.warn_of_wild_readings(panel, sequences)
+        return panel, sequences
 
     def _read_treatments(self, history: Panel, treatments: Any) -> np.ndarray:
         given = read_treatments(history, self.transformer_.grid_, treatments)
@@ -287,7 +292,7 @@ class BasePlanner(PanelEstimator):
         return Forecast(self.transformer_, self.calibration_, mean, std, expected)
 
     def _backtest(self, X: Panel | pd.DataFrame) -> Backtest:
-        panel, sequences = self._read_history(X)
+        panel, sequences = self._read_records(X)
         horizon = self.layout_.max_horizon
         return Backtest(panel, sequences, self.transformer_, horizon, self._predict)
 

@@ -162,6 +162,7 @@ class PanelEstimator(Saveable, BaseEstimator):
             "fitted": {name: getattr(self, name) for name in _OF_PLANNER},
             "care": weights_of(self.support_.care),
             "surprises": self.support_.surprises,
+            "extremes": self.support_.extremes,
             "model": self._export_model(),
         }
 
@@ -170,7 +171,7 @@ class PanelEstimator(Saveable, BaseEstimator):
         vars(self.transformer_).update(saved["transformer"])
         self.__dict__.update(saved["fitted"])
         care = with_weights(UsualCare(self.layout_), saved["care"])
-        self.support_ = Support(care, saved["surprises"])
+        self.support_ = Support(care, saved["surprises"], saved["extremes"])
         self._restore_model(saved["model"])
 
     @abstractmethod

@@ -1,17 +1,19 @@
 """How well the training data back a plan."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from ctplan.metrics import factual_windows
 from ctplan.nn.care import UsualCare
 from ctplan.nn.layout import Layout
-from ctplan.panel import Sequences
+from ctplan.panel import Panel, Sequences
 from ctplan.planners._chunks import MAX_HISTORY, in_chunks
 from ctplan.planning import Floor
 from ctplan.training import seeded, train
@@ -19,6 +21,9 @@ from ctplan.training import seeded, train
 _UPDATES, _BATCH_SIZE, _MAX_SEQUENCES = 400, 32, 4000
 # A plan with this share of the most surprise allowed was stopped by that limit.
 _PRESSED = 0.95
+# The share of readings at each end that may be slips, and the least margin past the
+# rest, in standard deviations.
+_STRAY_SHARE, _MIN_MARGIN = 1e-3, 4.0
 # Shares of the real sequences that are more unusual, finest where they are fewest.
 _SHARES = np.r_[np.linspace(1, 0.02, 99), np.geomspace(0.015, 1e-4, 20), 0]
 
@@ -30,6 +35,8 @@ class Support:
     care: UsualCare
     surprises: np.ndarray
     """Their quantiles, of shape (horizon, shares)."""
+    extremes: np.ndarray
+    """The lowest and highest scaled reading of each variable that the data back."""
 
     @classmethod
     def fit(
@@ -58,7 +65,9 @@ class Support:
                 verbose=False,
             )
         support = cls(
-            care.requires_grad_(False), np.empty((layout.max_horizon, len(_SHARES)))
+            care.requires_grad_(False),
+            np.empty((layout.max_horizon, len(_SHARES))),
+            _extremes(training),
         )
         support._tabulate(layout, held_out, training)
         return support
@@ -66,7 +75,22 @@ class Support:
     def of(self, histories: Sequences, plans: np.ndarray) -> np.ndarray:
         """Return the share of real sequences that are more unusual than each plan."""
         surprise = self._step_surprise(histories, plans).sum(axis=1)
-        return self._share(surprise, plans.shape[1])
+        is_backed = ~self._wild_readings(histories).any(axis=1)
+        return self._share(surprise, plans.shape[1]) * is_backed
+
+    def warn_of_wild_readings(self, panel: Panel, histories: Sequences) -> None:
+        subjects, variables = self._wild_readings(histories).nonzero()
+        if len(subjects):
+            record, name = panel[subjects[:1]], panel.roles.measured[variables[0]]
+            column = record.table[name].to_numpy()
+            row = np.flatnonzero(~np.isnan(column))[-1]
+            warnings.warn(
+                f"{name!r} is {column[row]:g} for {record.locate(row)}, far outside "
+                "the training data, so nothing backs a forecast from it, and support "
+                "is 0. Check the value and its units. Subjects like this: "
+                f"{len(set(subjects))} of {len(panel)}.",
+                stacklevel=4,
+            )
 
     def floor(self, min_support: float, horizon: int) -> Floor:
         if not min_support:
@@ -84,6 +108,10 @@ class Support:
             return (function(self.care.encode(**tensors), *rows),)
 
         return in_chunks(call, histories, "cpu")[0]
+
+    def _wild_readings(self, histories: Sequences) -> np.ndarray:
+        latest, (low, high) = histories.latest(histories.values), self.extremes
+        return (latest < low) | (latest > high)
 
     def _share(self, surprise: np.ndarray | float, horizon: int) -> np.ndarray:
         table = self.surprises[horizon - 1] + 1e-9 * np.arange(len(_SHARES))
@@ -108,3 +136,12 @@ class Support:
                 self.surprises[step] = np.quantile(total[scored], 1 - _SHARES)
             else:  # No record is this long, so the last steps count as the earlier did.
                 self.surprises[step] = self.surprises[step - 1] * (step + 1) / step
+
+
+def _extremes(sequences: Sequences) -> np.ndarray:
+    """Widen each range by half, to whole numbers that give away no one's reading."""
+    shares, rows = [_STRAY_SHARE, 1 - _STRAY_SHARE], sequences.rows
+    columns = (pd.Series(column[rows]) for column in sequences.values.T)
+    low, high = np.nan_to_num([column.quantile(shares) for column in columns]).T
+    margin = np.maximum((high - low) / 2, _MIN_MARGIN)
+    return np.array([np.floor(low - margin), np.ceil(high + margin)])

@@ -46,6 +46,17 @@ def test_a_plan_stays_within_what_similar_patients_were_given(fitted):
     assert unguarded.summary["support"][0] == 0
 
 
+def test_a_plan_from_a_wild_latest_reading_is_not_trusted(fitted):
+    table = records(1)[[1, 3, 5]].until(5).table
+    target = table.groupby("id")["level"].last() + 15
+    table.loc[[5, 8], "level"] = 900  # The first's latest, and an old one of the next.
+    target[1] = 915
+    with pytest.warns(UserWarning, match="'level' is 900 for subject 1 .* 1 of 3"):
+        summary = fitted.plan(table, target, 3).summary
+    assert (summary["support"] > 0).tolist() == [False, True, True]
+    assert summary["reachable"].tolist() == [False, True, True]
+
+
 def test_a_decided_dose_outside_the_data_is_kept_but_not_trusted(fitted):
     history = records(1)[0].until(5)
     target = history.table["level"].iloc[-1] + 12
