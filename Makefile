@@ -12,8 +12,9 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
+# Torch's threads wait on each other, and crawl, if other jobs hold the cores.
 docs: .venv/installed
-	$(BIN)/sphinx-build -W --keep-going -b html docs docs/_build/html
+	OMP_NUM_THREADS=1 $(BIN)/sphinx-build -W --keep-going -b html docs docs/_build/html
 
 # The tested torch release goes in first; pyproject.toml allows a range.
 .venv/installed: pyproject.toml

@@ -21,6 +21,12 @@ templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
 html_theme = "pydata_sphinx_theme"
+html_title = project
+html_theme_options = {"header_links_before_dropdown": 8}
+# These pages have no subpages to list.
+html_sidebars = {
+    page: [] for page in ("tutorial", "benchmarks", "architecture", "changelog")
+}
 
 autodoc_typehints = "none"
 autodoc_default_options = {

@@ -12,13 +12,16 @@ from matplotlib.dates import ConciseDateFormatter
 from ctplan.plot._common import get_axes, plain
 
 _PAST, _TARGET = "0.35", "crimson"
+# Over a wider ratio of values, a linear axis would flatten the plan.
+_LINEAR_RATIO = 20
 
 
 @dataclass(eq=False, repr=False)
 class PlanDisplay:
     """A subject's history, target, forecasts and treatments.
 
-    Made by :meth:`ctplan.Plan.plot`. The tables are indexed by time.
+    Made by :meth:`ctplan.Plan.plot`. The tables are indexed by time. A positive
+    outcome that varies more than twentyfold gets a logarithmic axis.
 
     Parameters
     ----------
@@ -73,6 +76,12 @@ class PlanDisplay:
 
     def _draw_outcome(self, ax: Axes, name: Hashable) -> None:
         past, ends = self.measured[name].dropna(), [f"{name}_low", f"{name}_high"]
+        parts = [past, self.target[ends], self.corridor[ends]]
+        parts += [forecast[ends] for *_, forecast in self.plans]
+        shown = np.concatenate([np.ravel(part) for part in parts])
+        shown = shown[np.isfinite(shown)]
+        if 0 < _LINEAR_RATIO * shown.min() < shown.max():
+            ax.set_yscale("log")
         ax.plot(_times(past), past, ".-", color=_PAST, label="measured")
         for number, (label, _, forecast) in enumerate(self.plans):
             ahead, color = _times(forecast), f"C{number}"

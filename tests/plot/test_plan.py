@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from ctplan import DummyPlanner, Hold, Panel, Range
 from ctplan.constraints import Corridor
-from ctplan.datasets import FeedbackSimulator
+from ctplan.datasets import FeedbackSimulator, TumorSimulator
 
 NAME = r"cost $\notacommand$"
 
@@ -29,6 +29,15 @@ def test_it_draws_the_chosen_subject_with_names_as_plain_text(plan):
     assert_allclose(forecast.get_ydata(), plan.trajectory[NAME][6:9])
     assert_allclose(doses.get_xydata(), plan.treatments[["step", "dose"]][6:9])
     assert_allclose(target.get_xydata(), [[32, 1.5]])
+
+
+@pytest.mark.parametrize(("target", "scale"), [(1.0, "log"), (0.0, "linear")])
+def test_a_steep_fall_gets_a_log_axis_unless_that_would_hide_a_value(target, scale):
+    panel = TumorSimulator(random_state=0).sample(20)
+    steepest = panel[panel.table.groupby("patient")["volume"].first().argmax()]
+    plan = DummyPlanner().fit(panel).plan(steepest, target, 3)
+    assert plan.plot().axes_[0].get_yscale() == scale
+    plt.close("all")
 
 
 def test_it_draws_on_given_axes(plan):
