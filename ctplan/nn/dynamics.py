@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
@@ -293,17 +294,21 @@ class Dynamics(nn.Module, ABC):
         """Draw paths under one plan each, for treatments (batch, horizon, size).
 
         Returns each path's expected outcomes given its previous step, and their
-        variance, which spares the last step's noise from being sampled.
+        variance, which spares the last step's noise from being sampled. The first
+        path has no noise.
         """
-        state = self.draw(self.branch(state, len(self.noise)), self.effect_noise)
-        actions = self.actions(treatments)[:, None].expand(-1, len(self.noise), -1, -1)
+        draws, effect_draws = (
+            pad(part, (0, 0, 0, 0, 1, 0)) for part in (self.noise, self.effect_noise)
+        )
+        state = self.draw(self.branch(state, len(draws)), effect_draws)
+        actions = self.actions(treatments)[:, None].expand(-1, len(draws), -1, -1)
         means, variances, pending = [], [], state.variance
         for step in range(treatments.shape[1]):
             state, change, _ = self.transition(state, actions[:, :, step])
             variance, pending = change.variance + pending, torch.zeros_like(pending)
             means.append(self._moved(state, change.mean))
             variances.append(variance * self.change_scales.square())
-            noise = variance.sqrt() * self.noise[:, step]
+            noise = variance.sqrt() * draws[:, step]
             state = self.observe(state, change.mean + noise)
         n_outcomes = self.layout.n_outcomes
         return (
@@ -311,22 +316,26 @@ class Dynamics(nn.Module, ABC):
             torch.stack(variances, 2)[..., :n_outcomes],
         )
 
-    def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the outcomes' mean and standard deviation under one plan each."""
+    @torch.inference_mode()
+    def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, ...]:
+        """Return the outcomes' mean, deviation and noise-free path, for a plan each."""
         if len(self.noise) == 1:
             mean, std = (
                 part[:, 0] for part in self.rollout(state, treatments[:, None])
             )
+            path = mean
         else:
             means, variances = self.simulate(state, treatments)
-            mean = means.mean(1)
-            std = (means.var(1, correction=0) + variances.mean(1)).sqrt()
+            path, drawn = means[:, 0], means[:, 1:]
+            mean = drawn.mean(1)
+            std = (drawn.var(1, correction=0) + variances[:, 1:].mean(1)).sqrt()
         # A spread that comes from possible falls must not promise impossible rises.
         steps = torch.arange(1, mean.shape[1] + 1, device=mean.device)[:, None]
         rise = steps * self.change_limits[1] + 2 * state.doubt_of_level()
         ceiling = state.level + rise * self.change_scales
         room = (ceiling[..., : mean.shape[2]] - mean) / 2
-        return mean, std.minimum(room.maximum(self.change_scales[: mean.shape[2]]))
+        std = std.minimum(room.maximum(self.change_scales[: mean.shape[2]]))
+        return mean, std, path
 
 
 def balanced_draws(n_paths: int, size: int) -> Tensor:

@@ -100,7 +100,7 @@ class ActionEncoder(nn.Module):
     options: Tensor
     means: Tensor
     scales: Tensor
-    is_dose: Tensor
+    doses: Tensor
     bumps: Tensor
 
     def __init__(self, layout: Layout) -> None:
@@ -111,22 +111,26 @@ class ActionEncoder(nn.Module):
             "options": options,
             "means": layout.action_means,
             "scales": layout.action_scales,
-            "is_dose": [not count for count in layout.n_options],
             "bumps": _BUMPS,
         }.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
+        doses = (torch.tensor(layout.n_options) == 0).nonzero()[:, 0]
+        self.register_buffer("doses", doses, persistent=False)
 
     def forward(self, treatments: Tensor, known: Tensor | None = None) -> Tensor:
-        if known is None:
-            known = torch.ones_like(treatments, dtype=torch.bool)
-        codes = treatments[..., self.sources]
+        codes = treatments.index_select(-1, self.sources)
         inputs = torch.where(self.options < 0, codes, codes == self.options)
-        centred = (inputs - self.means) / self.scales * known[..., self.sources]
+        centred = (inputs - self.means) / self.scales
         bounded = centred.clamp(-_WILD_DOSE, _WILD_DOSE)
         centred = bounded + (centred - bounded).asinh()
-        offsets = (treatments[..., self.is_dose, None] - self.bumps) / _BUMP_WIDTH
-        bumps = (-offsets.square()).exp() * known[..., self.is_dose, None]
-        return torch.cat([centred, ~known, bumps.flatten(-2)], -1)
+        doses = treatments.index_select(-1, self.doses)
+        bumps = (-((doses[..., None] - self.bumps) / _BUMP_WIDTH).square()).exp()
+        if known is None:
+            unknown = torch.zeros_like(treatments)
+        else:
+            centred, unknown = centred * known[..., self.sources], ~known
+            bumps = bumps * known[..., self.doses, None]
+        return torch.cat([centred, unknown, bumps.flatten(-2)], -1)
 
 
 def action_columns(n_options: tuple[int, ...]) -> list[tuple[int, int]]:

@@ -78,6 +78,6 @@ class LinearForecaster(nn.Module):
         std = (self.std[:horizon].square() + state.variance[:, None, None]).sqrt()
         return outcomes, std.expand_as(outcomes)
 
-    def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, Tensor]:
+    def forecast(self, state: State, treatments: Tensor) -> tuple[Tensor, ...]:
         mean, std = self.rollout(state, treatments[:, None])
-        return mean[:, 0], std[:, 0]
+        return mean[:, 0], std[:, 0], mean[:, 0]

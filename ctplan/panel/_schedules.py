@@ -45,15 +45,14 @@ def future_table(
     """
     roles, horizon = history.roles, next(iter(columns.values())).shape[1]
     origins = np.repeat(history.last_rows, horizon)
-    table = history.table[[*roles.subject, roles.time]].take(origins)
-    table = table.reset_index(drop=True)
     steps = np.tile(np.arange(horizon) + first_step, len(history))
-    table[roles.time] = write_times(
-        grid.shift(table[roles.time], steps), history.time_style
-    )
-    for name, values in columns.items():
-        table[name] = values.ravel()
-    return table
+    times = grid.shift(history.table[roles.time].take(origins), steps)
+    table = {
+        name: history.table[name].take(origins).reset_index(drop=True)
+        for name in roles.subject
+    }
+    table[roles.time] = write_times(times, history.time_style)
+    return pd.DataFrame(table | {name: part.ravel() for name, part in columns.items()})
 
 
 def read_treatments(

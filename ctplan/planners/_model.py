@@ -35,7 +35,7 @@ class ModelPlanner(BasePlanner):
             chunk: np.ndarray, tensors: dict[str, Tensor]
         ) -> tuple[Tensor, ...]:
             plans = torch.from_numpy(treatments[chunk]).to(device)
-            return self.model_.forecast(self.model_.encode(**tensors), plans)
+            return self.model_.forecast(self.model_.encode(**tensors), plans)[:2]
 
         mean, std = in_chunks(forecast, histories, device)
         return mean, std
@@ -45,7 +45,7 @@ class ModelPlanner(BasePlanner):
     ) -> tuple[np.ndarray, ...]:
         def plan(chunk: np.ndarray, problem: Problem) -> tuple[Tensor, ...]:
             found = self._search(problem)
-            return found, *self.model_.forecast(problem.state, found)
+            return found, *self.model_.forecast(problem.state, found)[:2]
 
         return self._solve(plan, histories, request, max_surprise)
 

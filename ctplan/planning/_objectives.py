@@ -34,8 +34,8 @@ class Forecaster(Protocol):
     def rollout(self, state: Any, treatments: Tensor) -> tuple[Tensor, Tensor]:
         """Follow several plans a subject, quickly and differentiably."""
 
-    def forecast(self, state: Any, treatments: Tensor) -> tuple[Tensor, Tensor]:
-        """Forecast one plan a subject, as accurately as the model can."""
+    def forecast(self, state: Any, treatments: Tensor) -> tuple[Tensor, ...]:
+        """Forecast one plan a subject accurately, and give its quick rollout last."""
 
 
 class Care(Protocol):
@@ -115,8 +115,7 @@ class Objective:
         self, problem: Problem, reference: Tensor, earlier: "Objective | None" = None
     ) -> None:
         self.problem, self.reference, request = problem, reference, problem.request
-        path = problem.model.rollout(problem.state, reference[:, None])[0][:, 0]
-        mean, std = problem.model.forecast(problem.state, reference)
+        mean, std, path = problem.model.forecast(problem.state, reference)
         self.mean, self.std = mean.double(), std.double()
         self.offset = self.mean - path
         levels = problem.calibration.quantile(
@@ -164,6 +163,7 @@ class Objective:
         total = self.problem.care.surprise(self.problem.context, plans)
         return (total.double() + 1).sqrt()[..., None]
 
+    @torch.inference_mode()
     def measures(self, plans: Tensor) -> Tensor:
         return torch.cat([self.forecasts(plans), self.surprise(plans)], -1)
 

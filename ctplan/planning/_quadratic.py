@@ -7,6 +7,7 @@ _ITERATIONS = 30
 _STIFFNESS = 6.0
 
 
+@torch.inference_mode()
 def nearest_within(
     anchor: Tensor,
     box: tuple[Tensor, Tensor],

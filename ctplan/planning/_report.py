@@ -106,9 +106,10 @@ def report(
     """Assemble a plan, and say whether it does what was asked."""
     roles, grid, target = history.roles, forecast.transformer.grid_, request.target
     trajectory = forecast.table(history, coverage)
-    keys = trajectory[[*roles.subject, roles.time]]
-    summary = trajectory.drop(columns=keys.columns)
-    summary = summary[request.horizon - 1 :: request.horizon].set_axis(history.subjects)
+    columns = dict(trajectory.items())
+    keys = {name: columns.pop(name) for name in (*roles.subject, roles.time)}
+    last_steps = slice(request.horizon - 1, None, request.horizon)
+    summary = {name: column.to_numpy()[last_steps] for name, column in columns.items()}
     summary["probability"] = forecast.chance(target)
 
     # At the edge of the data, an interval may reach a target by being wide alone.
@@ -133,17 +134,17 @@ def report(
         blank = Limits.empty(history, request.horizon)
         lows, highs = zip(blank, *limits, strict=True)
         ends = {"low": np.fmax.reduce(lows), "high": np.fmin.reduce(highs)}
-        columns: dict[Hashable, np.ndarray] = {
+        cells = {
             f"{name}_{side}": end[..., index].ravel()
             for index, name in enumerate(roles.outcomes)
             for side, end in ends.items()
         }
-        return pd.concat([keys, pd.DataFrame(columns)], axis=1)
+        return pd.DataFrame(keys | cells)
 
     return Plan(
         future_table(history, grid, 1 - roles.lag, treatments),
         trajectory,
-        summary,
+        pd.DataFrame(summary, history.subjects),
         limits_table([target]),
         limits_table([corridor.limits for corridor in request.corridors]),
         history,

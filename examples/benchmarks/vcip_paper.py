@@ -61,7 +61,7 @@ def distance_table(args, policy, gammas):
     ours = compare(args, policy, gammas, ["distance"]).droplevel("task")
     paper = DISTANCES[policy].unstack().reindex(ours.index)[ours.columns]
     beside = paper.map(lambda value: "" if np.isnan(value) else f" ({value:.2f})")
-    print((ours.map("{:.3f}".format) + beside).to_string())
+    print((ours.map("{:.3f}".format, "ignore") + beside).to_string(na_rep=""))
 
 
 def curves(args, policy, gammas, tasks):

@@ -94,7 +94,7 @@ def test_gnet_paths_differ_by_as_much_as_the_noise():
     )
     paths, _ = planner.model_.simulate(state, torch.full((20, 2, 1), 0.5))
     assert len(paths[0, :, 1].unique()) > 40
-    spread = paths[:, :, 1].std(1).mean() * planner.transformer_.scales_["y"].spread
+    spread = paths[:, 1:, 1].std(1).mean() * planner.transformer_.scales_["y"].spread
     assert spread == pytest.approx(1, abs=0.2)
 
 

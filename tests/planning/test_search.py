@@ -25,7 +25,9 @@ class Formula:
         outcomes = self.effect(treatments).cumsum(-2)
         return outcomes, torch.full_like(outcomes, self.std)
 
-    forecast = rollout
+    def forecast(self, state, treatments):
+        outcomes, std = self.rollout(state, treatments)
+        return outcomes, std, outcomes
 
     def surprise(self, context, treatments):
         return treatments.square().sum((2, 3))
