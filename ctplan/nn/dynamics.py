@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from ctplan.nn.augmentation import open_gaps, start_late
 from ctplan.nn.backbones import Backbone, Memory
@@ -298,7 +297,8 @@ class Dynamics(nn.Module, ABC):
         path has no noise.
         """
         draws, effect_draws = (
-            pad(part, (0, 0, 0, 0, 1, 0)) for part in (self.noise, self.effect_noise)
+            torch.cat([torch.zeros_like(part[:1]), part])
+            for part in (self.noise, self.effect_noise)
         )
         state = self.draw(self.branch(state, len(draws)), effect_draws)
         actions = self.actions(treatments)[:, None].expand(-1, len(draws), -1, -1)

@@ -1,5 +1,8 @@
 """CPU time on one thread, in time units, and peak memory, for 1,000 tumour patients."""
 
+import statistics
+
+import pandas as pd
 from harness import cpu_seconds, make_planner, parser, peak_megabytes, run, time_unit
 
 from ctplan import Range
@@ -7,7 +10,7 @@ from ctplan.constraints import Bounds, Budget, Corridor, MaxChange
 from ctplan.datasets import TumorSimulator
 from ctplan.metrics import draw_windows, paper_candidates
 
-HORIZON = 6
+HORIZON, N_ROUNDS = 6, 7
 
 
 def job(label, seed):
@@ -16,7 +19,8 @@ def job(label, seed):
     (windows,) = draw_windows(test, HORIZON, min_history=21, random_state=seed)
     history, treatments, target = windows.history, windows.treatments, windows.target
     candidates = paper_candidates(treatments[:100], random_state=seed)
-    one, hundred, thousand = (history[:size] for size in (1, 100, 1000))
+    hundred, thousand = history[:100], history[:1000]
+    singles = [history[index] for index in range(10)]
 
     def constrained(panel):
         today = panel.origins().table["volume"].to_numpy()
@@ -30,30 +34,32 @@ def job(label, seed):
             panel, Range(0.5 * today, 0.7 * today), HORIZON, constraints=limits
         )
 
-    # Each call, with the number of subjects that share its cost and its repeats.
+    def one_by_one():
+        for index, subject in enumerate(singles):
+            planner.plan(subject, target[index : index + 1], HORIZON)
+
+    # Each call, with the number of subjects that share its cost.
     calls = {
-        "fit": (lambda: planner.fit(train), 1, 1),
-        "plan in batch": (lambda: planner.plan(hundred, target[:100], HORIZON), 100, 5),
-        "plan alone": (lambda: planner.plan(one, target[:1], HORIZON), 1, 5),
-        "constrained in batch": (lambda: constrained(hundred), 100, 3),
-        "constrained alone": (lambda: constrained(one), 1, 3),
-        "rank": (
-            lambda: planner.score_plans(hundred, candidates, target[:100]),
-            100,
-            5,
-        ),
-        "forecast 1,000": (lambda: planner.predict(thousand, treatments[:1000]), 1, 5),
-        "score 1,000": (lambda: planner.score(test[:1000]), 1, 1),
+        "plan in batch": (lambda: planner.plan(hundred, target[:100], HORIZON), 100),
+        "plan alone": (one_by_one, len(singles)),
+        "constrained in batch": (lambda: constrained(hundred), 100),
+        "constrained alone": (lambda: constrained(singles[0]), 1),
+        "rank": (lambda: planner.score_plans(hundred, candidates, target[:100]), 100),
+        "forecast 1,000": (lambda: planner.predict(thousand, treatments[:1000]), 1),
+        "score 1,000": (lambda: planner.score(test[:1000]), 1),
     }
-    seconds = {
-        name: cpu_seconds(call, repeats) / size
-        for name, (call, size, repeats) in calls.items()
-    }
-    peak = peak_megabytes()
-    unit = time_unit()
+    fit, rounds, units = cpu_seconds(lambda: planner.fit(train)), [], []
+    # A shared machine's speed drifts, so the unit is measured again in each round.
+    for _ in range(N_ROUNDS):
+        units.append(time_unit(repeats=1))
+        rounds.append(
+            {name: cpu_seconds(call) / n for name, (call, n) in calls.items()}
+        )
+    unit = statistics.median(units)
     yield {
-        **{name: value / unit for name, value in seconds.items()},
-        "peak MB": peak,
+        "fit": fit / unit,
+        **pd.DataFrame(rounds).div(units, axis=0).median(),
+        "peak MB": peak_megabytes(),
         "seconds a unit": unit,
     }
 

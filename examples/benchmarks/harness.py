@@ -109,7 +109,7 @@ def peak_megabytes():
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def time_unit():
+def time_unit(repeats=5):
     """The CPU seconds of a fixed LSTM job, by which costs carry across machines."""
     torch.set_num_threads(1)
     network, inputs = torch.nn.LSTM(8, 32, batch_first=True), torch.randn(256, 60, 8)
@@ -122,4 +122,4 @@ def time_unit():
             outputs.square().mean().backward()
             adam.step()
 
-    return cpu_seconds(hundred_updates, repeats=5)
+    return cpu_seconds(hundred_updates, repeats)
