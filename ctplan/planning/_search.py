@@ -16,7 +16,7 @@ from ctplan.planning._objectives import Objective, Problem, Verdict
 
 # In nats: what a second start, or one step's departure from usual care, must gain.
 _RETRY_GAIN, _DEPARTURE_COST = 0.1, 1e-3
-_AS_GOOD = 0.02
+_AS_GOOD, _UNSUPPORTED_COST = 0.02, 1e9
 _APPROACH, _RETRY, _POLISH = (0.0,) * 8, (0.0,) * 4, (0.0,) * 3
 _PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0, 0.0)
 _PREFER_CHEAP = (1.0,) * 4 + (0.5, 0.5, 0.25, 0.1) + (0.0,) * 4
@@ -173,8 +173,15 @@ def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor
             problem, plans, ~is_continuous
         )
 
+    def strict_loss(plans: Tensor) -> Tensor:
+        # Without doses, a slight breach of support could not be drawn back a little.
+        measures = objective.measures(plans)
+        surprise = measures[..., -1].square() - 1
+        breaks = surprise > problem.surprise_limit[:, None]
+        return loss(plans, measures) + _UNSUPPORTED_COST * breaks
+
     if not is_continuous.any():
-        return search_choices(loss, plan, problem.request.feasible)
+        return search_choices(strict_loss, plan, problem.request.feasible)
     plan = refine_doses(objective, plan, is_continuous, _POLISH).plan
     correct = linear_correction(objective, plan, is_continuous)
     switched = search_choices(
@@ -183,6 +190,7 @@ def _choose(objective: Objective, plan: Tensor, is_continuous: Tensor) -> Tensor
         problem.request.feasible,
     )
     switched = refine_doses(objective, switched, is_continuous, _APPROACH).plan
+    plan, switched = (keep_supported(problem, each) for each in (plan, switched))
     before, after = loss(torch.stack([plan, switched], 1)).T
     return switched.where((after < before)[:, None, None], plan)
 

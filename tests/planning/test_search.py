@@ -144,6 +144,11 @@ def test_support_comes_before_the_target():
     assert_allclose(plan(same, 50.0, {"a": 0.1}, max_surprise=0.75), 0.495, atol=0.006)
 
 
+def test_options_just_short_of_support_give_way_to_the_next_best():
+    # All twos would meet the target, with a surprise of 12.
+    assert plan(same, 6.0, {"c": 0}, max_surprise=11.5).sum() == 5
+
+
 def test_an_option_is_switched_only_when_doses_fall_short():
     def effect(a):
         return a[..., :1] + 2 * (a[..., 1:] == 2)
