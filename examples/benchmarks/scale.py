@@ -20,15 +20,16 @@ from ctplan.metrics import make_grp_scorer
 
 def cohort(size):
     torch.set_num_threads(1)
-    panel, unit = TumorSimulator(random_state=0).sample(size), time_unit()
-    planner = VCIPPlanner(batch_size=64, random_state=0)
+    panel = TumorSimulator(random_state=0).sample(size)
+    planner = VCIPPlanner(batch_size=64, patience=1000, random_state=0)
     planner.set_params(max_epochs=1).fit(panel[:100])  # The first fit imports more.
-    more = max(1, 10_000 // size)
+    # Enough epochs that the rest of a fit, which is subtracted, adds little noise.
+    more = max(4, 80_000 // size)
     short, long = (
         cpu_seconds(lambda n=n: planner.set_params(max_epochs=n).fit(panel))
         for n in (1, 1 + more)
     )
-    history = panel.until(30)
+    history, unit = panel.until(30), time_unit()
     return {
         "subjects": size,
         "units an epoch": (long - short) / more / unit,
