@@ -275,8 +275,7 @@ class Dynamics(nn.Module, ABC):
         _, variances, loadings = (
             torch.stack(parts, 2).cumsum(2) for parts in zip(*changes, strict=True)
         )
-        exposures = loadings[..., None, :] @ state.effects.root[:, :, None]
-        unknown = exposures.square().sum((-1, -2))
+        unknown = state.effects.variance_of(loadings.flatten(1, 2)).view_as(variances)
         parts = torch.stack([torch.stack(levels, 2), unknown, variances])
         return parts[..., : self.layout.n_outcomes]
 

@@ -1,4 +1,4 @@
-"""Histories that end in a longer gap than any that training had.
+"""Histories that end in a longer gap than nearly all those of training.
 
 A network learns a gap's changes from the reading that closes it, so past the usual
 lengths their sum is unchecked and can run away.

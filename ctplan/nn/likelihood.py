@@ -27,6 +27,10 @@ class Effects(NamedTuple):
         doubt = spreads.square().sum(2).mT
         return (residuals - fitted[:, :, 0].mT).square() + doubt
 
+    def variance_of(self, loadings: Tensor) -> Tensor:
+        """Return the variance that not knowing the effects gives to a change."""
+        return (loadings[..., None, :] @ self.root).square().sum((-1, -2))
+
     def divergence(self) -> Tensor:
         """Return the KL divergence from the prior, for each subject and variable."""
         trace = self.root.square().sum((-1, -2)) + self.mean.square().sum(-1)

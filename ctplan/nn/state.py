@@ -27,5 +27,4 @@ class State(NamedTuple):
 
     def doubt_of_level(self) -> Tensor:
         """The standard deviation of `level`, in typical changes."""
-        exposures = self.loadings[..., None, :] @ self.effects.root
-        return (self.variance + exposures.square().sum((-1, -2))).sqrt()
+        return (self.variance + self.effects.variance_of(self.loadings)).sqrt()

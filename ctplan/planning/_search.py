@@ -16,7 +16,8 @@ from ctplan.planning._objectives import Objective, Problem, Verdict
 
 # In nats: what a second start, or one step's departure from usual care, must gain.
 _RETRY_GAIN, _DEPARTURE_COST = 0.1, 1e-3
-_AS_GOOD, _UNSUPPORTED_COST = 0.02, 1e9
+_AS_GOOD = 0.02
+_UNSUPPORTED_COST = 1e9
 _APPROACH, _RETRY, _POLISH = (0.0,) * 8, (0.0,) * 4, (0.0,) * 3
 _PREFER_USUAL = (1.0, 0.5, 0.25, 0.0, 0.0, 0.0)
 _PREFER_CHEAP = (1.0,) * 4 + (0.5, 0.5, 0.25, 0.1) + (0.0,) * 4
